@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Compose the numbered mails that are shipped, and apply those very mails to a base."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import cache, series, store
+from .cli import Failure
+from .patch import NewFile, Patch, split_diff
+from .process import CommandFailed, Git, decode, encode
+from .upstream import Upstream
+
+MBOX_SEPARATOR = f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n"
+
+
+def _creation(file: NewFile) -> str:
+    mode = "100755" if file.executable else "100644"
+    header = f"diff --git a/{file.path} b/{file.path}\nnew file mode {mode}\n"
+    if not file.text:
+        return header
+    lines = file.text.removesuffix("\n").split("\n")
+    return (
+        f"{header}--- /dev/null\n+++ b/{file.path}\n@@ -0,0 +1,{len(lines)} @@\n"
+        + "".join(f"+{line}\n" for line in lines)
+        + ("" if file.text.endswith("\n") else "\\ No newline at end of file\n")
+    )
+
+
+def _mail(patch: Patch, number: int, total: int) -> str:
+    change = patch.change
+    diff = "".join(sorted([*split_diff(change.diff), *map(_creation, change.new_files)]))
+    try:
+        # Inside a repository, git apply would leave out the files above its directory.
+        statistics = Git(Path("/"))("apply", "--stat", "--summary", stdin=diff)
+    except CommandFailed as error:
+        raise Failure(f"{patch.path} is not a valid patch:\n{error.complaint}") from error
+    notes = f"{patch.notes}\n\n" if patch.notes else ""
+    tag = f"PATCH {number:0{len(str(total))}}/{total}"
+    return MBOX_SEPARATOR + change.mail(tag, f"{notes}{statistics}\n{diff}")
+
+
+def mails(patches: Sequence[Patch]) -> list[str]:
+    return [_mail(patch, number, len(patches)) for number, patch in enumerate(patches, 1)]
+
+
+def write(patches: Sequence[Patch], directory: Path) -> list[Path]:
+    """Replace an earlier export. A cover letter, numbered 0000, stays."""
+    composed = mails(patches)
+    directory.mkdir(parents=True, exist_ok=True)
+    for stale in directory.glob("[0-9][0-9][0-9][0-9]-*.patch"):
+        if not stale.name.startswith("0000"):
+            stale.unlink()
+    files = [directory / f"{n:04}-{patch.change.slug}.patch" for n, patch in enumerate(patches, 1)]
+    for file, mail in zip(files, composed, strict=True):
+        file.write_bytes(encode(mail))
+    return files
+
+
+def _commit_mail(git: Git, mail: str, parent: str, work: Path) -> str:
+    """Do as git am does, but without the gigabyte of a working tree."""
+    summary = git("mailinfo", "-b", work / "body", work / "diff", stdin=mail)
+    fields = dict(line.split(": ", 1) for line in summary.split("\n") if line)
+    git("apply", "--cached", "--whitespace=nowarn", work / "diff")
+    message = f"{fields['Subject']}\n\n{decode((work / 'body').read_bytes())}".rstrip() + "\n"
+    author = fields.get("Author", ""), fields.get("Email", "")
+    return git.commit(git("write-tree").strip(), message, author, parent)
+
+
+def apply(upstream: Upstream, base: str, patches: Sequence[Patch]) -> str:
+    """Return the last commit of the series on top of base."""
+    repository = store.repository(upstream)
+    reference = f"refs/applied/{cache.key(base, series.fingerprint(patches))}"
+    if head := repository.resolve(reference):
+        return head
+    with cache.scratch() as work:
+        git = repository.using(GIT_INDEX_FILE=work / "index")
+        git("read-tree", base)
+        head = base
+        for patch, mail in zip(patches, mails(patches), strict=True):
+            try:
+                head = _commit_mail(git, mail, head, work)
+            except CommandFailed as error:
+                described = git("log", "-1", "--format=%s (commit %h)", base).strip()
+                raise Failure(
+                    f"{upstream.root / patch.path} does not apply to {described}:\n"
+                    f"{error.complaint}"
+                ) from error
+    with cache.lock(f"{upstream.name}-git"):
+        repository("update-ref", reference, head)
+    return head

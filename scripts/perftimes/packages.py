@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The Debian packages that the project needs."""
+
+import functools
+import subprocess
+
+from .cli import CHECKOUT, Failure
+
+# One list for fetching, building and booting, so that sudo asks once, at the start.
+BUILD = (
+    "debian-archive-keyring dpkg-dev xz-utils "
+    "bc bison build-essential ccache flex libelf-dev rsync "
+    "libfdt-dev libglib2.0-dev libpixman-1-dev meson ninja-build pkgconf zlib1g-dev "
+    "busybox-static cpio qemu-system-data seabios"
+)
+LINT = "mypy perl shellcheck sparse"
+
+
+@functools.cache
+def require(packages: str) -> None:
+    installer = CHECKOUT / "scripts/install-packages"
+    if subprocess.run([installer, *packages.split()], check=False).returncode:
+        raise Failure("cannot go on without those packages")
