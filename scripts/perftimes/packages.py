@@ -9,7 +9,7 @@ from .cli import CHECKOUT, Failure
 # One list for fetching, building and booting, so that sudo asks once, at the start.
 BUILD = (
     "debian-archive-keyring dpkg-dev xz-utils "
-    "bc bison build-essential ccache flex libelf-dev rsync "
+    "bc bison build-essential ccache flex libelf-dev libtraceevent-dev rsync "
     "libfdt-dev libglib2.0-dev libpixman-1-dev meson ninja-build pkgconf zlib1g-dev "
     "busybox-static cpio qemu-system-data seabios"
 )

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The guest's first process: runs one command, reports to the host and reboots.
+ *
+ * The kernel's log has the first UART to itself. The second carries frames of a
+ * kind, a 16-bit length and data, which scripts/perftimes/machine.py reads. The
+ * third is the terminal of an interactive shell.
+ */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define CHANNEL		"/dev/ttyS1"
+#define TERMINAL	"/dev/ttyS2"
+#define SEARCH_PATH	"/usr/local/bin:/kselftest:/kselftest/perf_events:/bin"
+
+enum frame_kind { STDOUT = 1, STDERR, ARCHIVE, STATUS };
+
+static FILE *channel;
+static int child_signals;
+
+/* When init exits the kernel panics, which the host reports along with this line. */
+static int must(int result, const char *what)
+{
+	if (result < 0) {
+		dprintf(open("/dev/kmsg", O_WRONLY), "init: %s: %m\n", what);
+		exit(1);
+	}
+	return result;
+}
+
+static void mount_at(const char *type, const char *path)
+{
+	mkdir(path, 0755);
+	must(mount(type, path, type, 0, NULL), path);
+}
+
+static void open_channel(void)
+{
+	int fd = must(open(CHANNEL, O_WRONLY | O_NOCTTY | O_CLOEXEC), CHANNEL);
+	struct termios mode;
+
+	tcgetattr(fd, &mode);
+	cfmakeraw(&mode);
+	cfsetspeed(&mode, B115200);
+	must(tcsetattr(fd, TCSANOW, &mode), CHANNEL);
+	channel = fdopen(fd, "w");
+}
+
+static void send_frame(enum frame_kind kind, const void *data, uint16_t length)
+{
+	fputc(kind, channel);
+	fwrite(&length, sizeof(length), 1, channel);
+	fwrite(data, 1, length, channel);
+	must(fflush(channel), CHANNEL);
+}
+
+/* The host ends each argument with a NUL. */
+static char **read_command(void)
+{
+	FILE *file = fdopen(must(open("/job/command", O_RDONLY), "command"), "r");
+	char **argv = NULL;
+
+	for (size_t count = 0; ; count++) {
+		size_t size = 0;
+
+		argv = reallocarray(argv, count + 1, sizeof(*argv));
+		argv[count] = NULL;
+		if (getdelim(&argv[count], &size, '\0', file) < 0) {
+			argv[count] = NULL;
+			fclose(file);
+			return argv;
+		}
+	}
+}
+
+static pid_t spawn(char *const argv[], int in, int out, int err)
+{
+	pid_t pid = must(fork(), "fork");
+	sigset_t none;
+	int status;
+
+	if (pid)
+		return pid;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	setsid();
+	if (isatty(in))
+		ioctl(in, TIOCSCTTY, 0);
+	dup2(in, STDIN_FILENO);
+	dup2(out, STDOUT_FILENO);
+	dup2(err, STDERR_FILENO);
+	execvp(argv[0], argv);
+	status = errno == ENOENT ? 127 : 126;
+	fprintf(stderr, "cannot run '%s' in the guest: %m\n", argv[0]);
+	_exit(status);
+}
+
+/* Once @pid has ended, sets @status and kills what it left, so that the pipes close. */
+static void reap(pid_t pid, int *status)
+{
+	struct signalfd_siginfo info;
+	pid_t ended;
+	int how;
+
+	must(read(child_signals, &info, sizeof(info)), "signalfd");
+	while ((ended = waitpid(-1, &how, WNOHANG)) > 0) {
+		if (ended != pid)
+			continue;
+		*status = WIFEXITED(how) ? WEXITSTATUS(how) : 128 + WTERMSIG(how);
+		kill(-1, SIGKILL);
+	}
+}
+
+static void forward(struct pollfd *pipe, enum frame_kind kind)
+{
+	char data[4096];
+	ssize_t length;
+
+	if (!pipe->revents)
+		return;
+	length = must(read(pipe->fd, data, sizeof(data)), "pipe");
+	if (length) {
+		send_frame(kind, data, length);
+	} else {
+		close(pipe->fd);
+		pipe->fd = -1;
+	}
+}
+
+/* Runs a command with its standard output sent as @kind, and returns its status. */
+static int run(char *const argv[], enum frame_kind kind)
+{
+	int in = must(open("/job/input", O_RDONLY | O_CLOEXEC), "input");
+	int out[2], err[2], status = -1;
+	struct pollfd watched[3];
+	pid_t pid;
+
+	must(pipe2(out, O_CLOEXEC), "pipe");
+	must(pipe2(err, O_CLOEXEC), "pipe");
+	pid = spawn(argv, in, out[1], err[1]);
+	close(in);
+	close(out[1]);
+	close(err[1]);
+
+	watched[0] = (struct pollfd){ .fd = out[0], .events = POLLIN };
+	watched[1] = (struct pollfd){ .fd = err[0], .events = POLLIN };
+	watched[2] = (struct pollfd){ .fd = child_signals, .events = POLLIN };
+	while (status < 0 || watched[0].fd >= 0 || watched[1].fd >= 0) {
+		must(poll(watched, 3, -1), "poll");
+		forward(&watched[0], kind);
+		forward(&watched[1], STDERR);
+		if (watched[2].revents)
+			reap(pid, &status);
+	}
+	return status;
+}
+
+static int run_shell(void)
+{
+	int terminal = must(open(TERMINAL, O_RDWR | O_NOCTTY | O_CLOEXEC), TERMINAL);
+	pid_t pid = spawn((char *[]){ "sh", NULL }, terminal, terminal, terminal);
+	int status = -1;
+
+	while (status < 0)
+		reap(pid, &status);
+	return status;
+}
+
+static void run_busybox(char *const argv[], enum frame_kind kind)
+{
+	errno = ECANCELED;
+	must(-run(argv, kind), argv[1]);
+}
+
+int main(void)
+{
+	sigset_t signals;
+	uint8_t status;
+	char **command;
+
+	mount_at("devtmpfs", "/dev");
+	mount_at("proc", "/proc");
+	mount_at("sysfs", "/sys");
+	mount_at("cgroup2", "/sys/fs/cgroup");
+	/* A kernel given by path may lack it. */
+	mount("tracefs", "/sys/kernel/tracing", "tracefs", 0, NULL);
+	symlink("/proc/self/fd", "/dev/fd");
+	symlink("/proc/self/fd/0", "/dev/stdin");
+	symlink("/proc/self/fd/1", "/dev/stdout");
+	symlink("/proc/self/fd/2", "/dev/stderr");
+	umask(0);
+	mkdir("/tmp", 01777);
+	mkdir("/out", 01777);
+	umask(022);
+	must(chdir("/tmp"), "/tmp");
+	clearenv();
+	setenv("PATH", SEARCH_PATH, 1);
+	setenv("HOME", "/tmp", 1);
+
+	open_channel();
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	child_signals = must(signalfd(-1, &signals, SFD_CLOEXEC), "signalfd");
+	run_busybox((char *[]){ "/bin/busybox", "--install", "-s", "/bin", NULL }, STDOUT);
+
+	command = read_command();
+	status = command[0] ? run(command, STDOUT) : run_shell();
+	if (!access("/job/send-out", F_OK))
+		run_busybox((char *[]){ "/bin/busybox", "tar", "-cC", "/out", ".", NULL }, ARCHIVE);
+	send_frame(STATUS, &status, sizeof(status));
+	tcdrain(fileno(channel));
+	return reboot(RB_AUTOBOOT);
+}

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run programs built on kselftest_harness.h, each in a fresh guest."""
+
+import io
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from . import artefacts, machine
+from .cli import Failure
+from .results import Outcome, Result, parse_ktap
+
+COLLECTION = "perf_events"
+
+Value = TypeVar("Value")
+
+
+def in_parallel(tasks: Iterable[Callable[[], Value]]) -> Iterator[Value]:
+    """Yield the tasks' values in order. A guest keeps one core busy."""
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        yield from pool.map(lambda task: task(), tasks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_program(name: str, job: machine.Job, unwrap: Callable[[str], str] = str) -> list[Result]:
+    printed = io.BytesIO()
+    status, trouble = 0, ""
+    try:
+        status = machine.run(job, printed, printed)
+    except machine.GuestFailure as failure:
+        trouble = str(failure)
+    results = parse_ktap(name, unwrap(printed.getvalue().decode(errors="replace")), trouble)
+    if status and all(result.outcome != Outcome.FAIL for result in results):
+        results.append(Result(name, Outcome.FAIL, f"it exited with status {status}"))
+    return results
+
+
+def kselftest_programs() -> list[str]:
+    entries = (artefacts.selftests() / "kselftest-list.txt").read_text().split()
+    if not entries:
+        raise Failure("the selftests' makefile lists no programs")
+    return [entry.removeprefix(f"{COLLECTION}:") for entry in entries]
+
+
+def _nested_output(text: str) -> str:
+    """run_kselftest.sh reports on the program as a whole, and quotes its output as comments."""
+    return "\n".join(re.findall(r"(?m)^# (.*)", text))
+
+
+def run_kselftest(program: str, job: machine.Job) -> list[Result]:
+    command = ["run_kselftest.sh", "--test", f"{COLLECTION}:{program}"]
+    return run_program(program, replace(job, command=command), _nested_output)
