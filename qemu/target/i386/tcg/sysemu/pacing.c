@@ -3,16 +3,13 @@
  *
  * The vCPUs take turns on one thread and every instruction advances the one
  * clock, so a vCPU is the faster the less the others do.  That ruins any
- * estimate that scales a count by a time.  Hold each of N vCPUs to 1/N of the
- * full speed instead:
+ * estimate that scales a count by a time.
  *
- *  - Not slower: all turns have the same short length.  A vCPU that leaves
- *    cpu_exec() early, for a timer, a kick or a PMI, keeps the turn, and the
- *    others get an empty budget until it has finished.
- *
- *  - Not faster: a vCPU's instructions are due N times as late as they would
- *    be if it ran alone.  If the others have not used up the difference, the
- *    clock skips it.
+ * Hold each of N vCPUs to 1/N of the full speed instead.  Each has a time at
+ * which its next instruction is due, which an instruction moves on by N times
+ * as much as it moves the clock.  Only the vCPU that is due first runs, and
+ * only for a short turn; the round-robin loop finds the others with an empty
+ * budget.  If none is due yet, the clock skips ahead.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -24,94 +21,79 @@
 #include "sysemu/cpus.h"
 #include "tcg/helper-tcg.h"
 
-/* icount implies a single vCPU thread, which is the only user of this. */
-static struct {
-    int cpu_index;      /* whose turn it is, or -1 */
-    int nr_cpus;
-    int64_t start;      /* icount at its entry to cpu_exec() */
-} turn = { .cpu_index = -1 };
+/*
+ * A PAUSE takes as long as this many instructions.  Each one leaves
+ * cpu_exec(), so a vCPU that spun at its full speed would be slow to emulate.
+ */
+#define PAUSE_LENGTH    500
 
-static bool has_turn(X86CPU *cpu)
+static int count_cpus(void)
 {
-    return turn.cpu_index == CPU(cpu)->cpu_index;
+    CPUState *cs;
+    int n = 0;
+
+    CPU_FOREACH(cs) {
+        n++;
+    }
+    return n;
 }
 
-static bool must_wait(X86CPU *cpu)
+static X86CPU *first_due(int64_t now)
 {
-    CPUState *owner = qemu_get_cpu(turn.cpu_index);
-
-    /* A vCPU that wakes up goes first, to keep its interrupt on time. */
-    return !cpu->pacing.halted && owner && !owner->halted && cpu_can_run(owner);
-}
-
-static void take_turn(X86CPU *cpu, int64_t now)
-{
-    int64_t round;
+    X86CPU *first = NULL;
     CPUState *cs;
 
-    turn.cpu_index = CPU(cpu)->cpu_index;
-    turn.nr_cpus = 0;
     CPU_FOREACH(cs) {
-        turn.nr_cpus++;
-    }
+        X86CPU *cpu = X86_CPU(cs);
+        bool idle = !cpu->pacing.enabled || !cpu_can_run(cs) ||
+                    (cs->halted && !cpu_has_work(cs));
 
-    /* Resume a turn that was taken away, or it might never come to an end. */
-    if (!cpu->pacing.left) {
-        cpu->pacing.left = cpu->pacing.quantum;
-    }
+        /* Time spent idle is not made up for. */
+        if (idle || cpu->pacing.idle) {
+            cpu->pacing.due = MAX(cpu->pacing.due, now);
+        }
+        cpu->pacing.idle = idle;
 
-    /* Make up for at most one round of waiting, and not for sleeping. */
-    round = icount_to_ns((int64_t)cpu->pacing.quantum * turn.nr_cpus);
-    cpu->pacing.due = MAX(cpu->pacing.due,
-                          cpu->pacing.halted ? now : now - round);
+        if (!idle && (!first || cpu->pacing.due < first->pacing.due)) {
+            first = cpu;
+        }
+    }
+    return first;
 }
 
 void x86_pacing_exec_enter(X86CPU *cpu)
 {
     CPUState *cs = CPU(cpu);
-    int64_t now, room;
+    int64_t now = icount_get();
+    int64_t budget = icount_budget_left(cs);
 
-    if (!CPU_NEXT(first_cpu)) {
-        return;
+    if (first_due(now) != cpu) {
+        budget = 0;
+    } else if (cpu->pacing.due > now) {
+        /* The budget ends at the next timer, which the skip must not pass. */
+        int64_t skip = MIN(icount_round(cpu->pacing.due - now), budget);
+
+        icount_skip(icount_to_ns(skip));
+        budget -= skip;
     }
-
-    now = icount_get();
-    if (!has_turn(cpu)) {
-        if (must_wait(cpu)) {
-            icount_limit_budget(cs, 0);
-            return;
-        }
-        take_turn(cpu, now);
+    if (count_cpus() > 1) {
+        budget = MIN(budget, cpu->pacing.quantum);
     }
-    turn.start = icount_get_charged(cs);
-
-    /* The budget ends at the next timer, which the skip should not pass. */
-    room = MAX(now + icount_to_ns(icount_budget_left(cs)) - cpu->pacing.due, 0);
-    icount_limit_budget(cs, DIV_ROUND_UP(icount_round(room), turn.nr_cpus));
-    icount_limit_budget(cs, cpu->pacing.left);
+    icount_limit_budget(cs, budget);
+    cpu->pacing.start = icount_get_charged(cs);
 }
 
 void x86_pacing_exec_exit(X86CPU *cpu)
 {
     CPUState *cs = CPU(cpu);
+    int64_t length = icount_get_charged(cs) - cpu->pacing.start;
 
-    if (has_turn(cpu)) {
-        int64_t executed = icount_get_charged(cs) - turn.start;
-
-        cpu->pacing.due += icount_to_ns(executed * turn.nr_cpus);
-        cpu->pacing.left -= executed;
-        if (cpu->pacing.left <= 0 || cs->halted || cpu->pacing.paused) {
-            cpu->pacing.left = 0;
-            turn.cpu_index = -1;
-        }
-
-        /* A kick may come from the host, so it must not move the clock. */
-        if (!has_turn(cpu) || !icount_budget_left(cs)) {
-            icount_skip(MAX(cpu->pacing.due - icount_get(), 0));
-        }
+    if (cpu->pacing.paused) {
+        length += PAUSE_LENGTH;
     }
-    cpu->pacing.halted = cs->halted;
+    cpu->pacing.due += icount_to_ns(length * count_cpus());
     cpu->pacing.paused = false;
+    cpu->pacing.idle = cs->halted;
 }
 
 bool x86_pacing_check(X86CPU *cpu, Error **errp)
