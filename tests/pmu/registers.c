@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The PMU's MSRs, through /dev/cpu/N/msr. No perf event may be open meanwhile.
+ * Each test is one rule, with Intel's and AMD's form of it.
+ */
+#define _GNU_SOURCE
+#include "kselftest_harness.h"
+#include "workload.h"
+
+#define BIT(n)			(1ULL << (n))
+
+#define INTEL_PMC0		0x0c1
+#define INTEL_EVTSEL0		0x186
+#define INTEL_FIXED_CTR0	0x309
+#define INTEL_CAPABILITIES	0x345
+#define INTEL_FIXED_CTRL	0x38d
+#define INTEL_GLOBAL_STATUS	0x38e
+#define INTEL_GLOBAL_CTRL	0x38f
+#define INTEL_GLOBAL_OVF_CTRL	0x390
+#define INTEL_A_PMC0		0x4c1
+
+#define AMD_LEGACY_EVTSEL0	0xc0010000
+#define AMD_LEGACY_CTR0		0xc0010004
+#define AMD_EVTSEL0		0xc0010200
+#define AMD_CTR0		0xc0010201
+
+#define SEL_INSTRUCTIONS	0xc0
+#define SEL_USR			BIT(16)
+#define SEL_OS			BIT(17)
+#define SEL_EDGE		BIT(18)
+#define SEL_EN			BIT(22)
+#define SEL_INV			BIT(23)
+#define SEL_CMASK(n)		((uint64_t)(n) << 24)
+#define SEL_GUEST_ONLY		BIT(40)
+#define SEL_HOST_ONLY		BIT(41)
+#define SEL_COUNT_USER		(SEL_INSTRUCTIONS | SEL_USR | SEL_EN)
+
+/* A value that none of the registers can hold */
+#define FAULT			UINT64_MAX
+
+#define LOOPS			10000
+#define LOOP_INSNS		(2 * LOOPS)
+#define SLACK			1000	/* the C code around a loop */
+
+static int msr_fd;
+
+static uint64_t rdmsr(uint32_t msr)
+{
+	uint64_t val;
+
+	if (pread(msr_fd, &val, sizeof(val), msr) == sizeof(val))
+		return val;
+	must(errno == EIO, "reading an MSR");
+	return FAULT;
+}
+
+static bool wrmsr(uint32_t msr, uint64_t val)
+{
+	if (pwrite(msr_fd, &val, sizeof(val), msr) == sizeof(val))
+		return true;
+	must(errno == EIO, "writing an MSR");
+	return false;
+}
+
+static uint64_t write_and_read(uint32_t msr, uint64_t val)
+{
+	return wrmsr(msr, val) ? rdmsr(msr) : FAULT;
+}
+
+static uint32_t evtsel(int i)
+{
+	if (is_intel())
+		return INTEL_EVTSEL0 + i;
+	return nr_gp_counters() == 4 ? AMD_LEGACY_EVTSEL0 + i : AMD_EVTSEL0 + 2 * i;
+}
+
+static uint32_t counter(int i)
+{
+	if (is_intel())
+		return INTEL_A_PMC0 + i;
+	return nr_gp_counters() == 4 ? AMD_LEGACY_CTR0 + i : AMD_CTR0 + 2 * i;
+}
+
+static uint64_t global_bits(void)
+{
+	return (BIT(nr_gp_counters()) - 1) | (BIT(nr_fixed_counters()) - 1) << 32;
+}
+
+/* What counter 0 reaches over a loop, from @start. */
+static uint64_t count_with(uint64_t select, uint64_t start)
+{
+	uint32_t sel = evtsel(0), ctr = counter(0);
+
+	must(wrmsr(ctr, start) && wrmsr(sel, select), "starting counter 0");
+	spin(LOOPS, NULL);
+	must(wrmsr(sel, 0), "stopping counter 0");
+	return rdmsr(ctr);
+}
+
+FIXTURE(msr) {
+	uint64_t global_ctrl;
+};
+
+FIXTURE_VARIANT(msr) {
+	bool last_cpu;
+};
+
+FIXTURE_VARIANT_ADD(msr, first_cpu) { false };
+FIXTURE_VARIANT_ADD(msr, last_cpu) { true };
+
+FIXTURE_SETUP(msr)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/dev/cpu/%d/msr",
+		 move_to(variant->last_cpu ? nr_cpus() - 1 : 0));
+	msr_fd = open(path, O_RDWR);
+	must(msr_fd >= 0, path);
+	if (is_intel()) {
+		self->global_ctrl = rdmsr(INTEL_GLOBAL_CTRL);
+		ASSERT_TRUE(wrmsr(INTEL_GLOBAL_CTRL, global_bits()));
+	}
+}
+
+FIXTURE_TEARDOWN(msr)
+{
+	for (int i = 0; i < nr_gp_counters(); i++)
+		wrmsr(evtsel(i), 0);
+	if (is_intel()) {
+		wrmsr(INTEL_FIXED_CTRL, 0);
+		wrmsr(INTEL_GLOBAL_OVF_CTRL, global_bits());
+		wrmsr(INTEL_GLOBAL_CTRL, self->global_ctrl);
+	}
+}
+
+/* Each bit of @valid sticks. Any other faults on Intel, and is dropped on AMD. */
+static void expect_bits(struct __test_metadata *_metadata, uint32_t msr, uint64_t valid)
+{
+	uint64_t reserved = is_intel() ? FAULT : 0;
+
+	for (int bit = 0; bit < 64; bit++) {
+		EXPECT_EQ(valid & BIT(bit) ? BIT(bit) : reserved, write_and_read(msr, BIT(bit)))
+			TH_LOG("MSR %#x, bit %d", msr, bit);
+	}
+}
+
+TEST_F(msr, reserved_bits)
+{
+	for (int i = 0; i < nr_gp_counters(); i++) {
+		expect_bits(_metadata, evtsel(i), is_intel() ? 0xffdfffff : 0x30fffd7ffff);
+		expect_bits(_metadata, counter(i), COUNTER_MASK);
+	}
+	for (int i = 0; i < nr_fixed_counters(); i++)
+		expect_bits(_metadata, INTEL_FIXED_CTR0 + i, COUNTER_MASK);
+	if (!is_intel())
+		return;
+
+	expect_bits(_metadata, INTEL_FIXED_CTRL, is_big_core() ? 0xbbbb : 0xbbb);
+	expect_bits(_metadata, INTEL_GLOBAL_CTRL, global_bits());
+	for (int bit = 0; bit < 64; bit++) {
+		EXPECT_EQ(bit >= 62 || (global_bits() & BIT(bit)),
+			  wrmsr(INTEL_GLOBAL_OVF_CTRL, BIT(bit)));
+	}
+	EXPECT_FALSE(wrmsr(INTEL_GLOBAL_STATUS, 0));
+	EXPECT_FALSE(wrmsr(INTEL_CAPABILITIES, rdmsr(INTEL_CAPABILITIES)));
+}
+
+TEST_F(msr, write_with_a_reserved_bit)
+{
+	ASSERT_TRUE(wrmsr(evtsel(0), 0x11));
+	wrmsr(evtsel(0), BIT(63) | 0x22);
+	EXPECT_EQ(is_intel() ? 0x11 : 0x22, rdmsr(evtsel(0)));
+}
+
+static void expect_present(struct __test_metadata *_metadata, uint32_t msr, bool present)
+{
+	EXPECT_EQ(present, rdmsr(msr) != FAULT)
+		TH_LOG("MSR %#x", msr);
+	EXPECT_EQ(present, wrmsr(msr, 0))
+		TH_LOG("MSR %#x", msr);
+}
+
+TEST_F(msr, only_enumerated_counters_exist)
+{
+	if (!is_intel()) {
+		for (int i = 0; i < 8; i++)
+			expect_present(_metadata, AMD_LEGACY_EVTSEL0 + i, true);
+		for (int i = 0; i < 12; i++)
+			expect_present(_metadata, AMD_EVTSEL0 + i, nr_gp_counters() == 6);
+		return;
+	}
+	for (int i = 0; i < 8; i++) {
+		expect_present(_metadata, INTEL_EVTSEL0 + i, i < nr_gp_counters());
+		expect_present(_metadata, INTEL_PMC0 + i, i < nr_gp_counters());
+		expect_present(_metadata, INTEL_A_PMC0 + i, i < nr_gp_counters());
+	}
+	for (int i = 0; i < 4; i++)
+		expect_present(_metadata, INTEL_FIXED_CTR0 + i, i < nr_fixed_counters());
+}
+
+/* Both vendors keep an older address for a counter. Intel's is 32 bits wide. */
+TEST_F(msr, legacy_addresses)
+{
+	for (int i = 0; i < 4 && i < nr_gp_counters(); i++) {
+		uint32_t legacy = (is_intel() ? INTEL_PMC0 : AMD_LEGACY_CTR0) + i;
+
+		ASSERT_TRUE(wrmsr(counter(i), 0xabcd00000000 + i));
+		EXPECT_EQ(0xabcd00000000 + i, rdmsr(legacy));
+		ASSERT_TRUE(wrmsr(legacy, 0x123480000000));
+		EXPECT_EQ(is_intel() ? 0xffff80000000 : 0x123480000000, rdmsr(counter(i)));
+		ASSERT_TRUE(wrmsr(legacy, 0x12347fffffff));
+		EXPECT_EQ(is_intel() ? 0x7fffffff : 0x12347fffffff, rdmsr(counter(i)));
+	}
+}
+
+TEST_F(msr, enable_bits)
+{
+	uint64_t count = count_with(SEL_COUNT_USER, 0);
+
+	EXPECT_BETWEEN(LOOP_INSNS, count, LOOP_INSNS + SLACK);
+	EXPECT_EQ(0, count_with(SEL_COUNT_USER & ~SEL_EN, 0));
+	EXPECT_EQ(0, count_with(SEL_COUNT_USER & ~SEL_USR, 0));
+
+	if (is_intel()) {
+		ASSERT_TRUE(wrmsr(INTEL_GLOBAL_CTRL, global_bits() & ~BIT(0)));
+		EXPECT_EQ(0, count_with(SEL_COUNT_USER, 0));
+	} else {
+		EXPECT_EQ(0, count_with(SEL_COUNT_USER | SEL_GUEST_ONLY, 0));
+		EXPECT_LE(LOOP_INSNS, count_with(SEL_COUNT_USER | SEL_HOST_ONLY, 0));
+	}
+}
+
+/* Without the interrupt bit, an NMI here would be reported as unknown. */
+TEST_F(msr, counter_wraps)
+{
+	EXPECT_BETWEEN(LOOP_INSNS - 100, count_with(SEL_COUNT_USER, COUNTER_MASK - 99),
+		       LOOP_INSNS - 100 + SLACK);
+	if (is_intel()) {
+		EXPECT_EQ(BIT(0), rdmsr(INTEL_GLOBAL_STATUS));
+		ASSERT_TRUE(wrmsr(INTEL_GLOBAL_OVF_CTRL, BIT(1)));
+		EXPECT_EQ(BIT(0), rdmsr(INTEL_GLOBAL_STATUS));
+		ASSERT_TRUE(wrmsr(INTEL_GLOBAL_OVF_CTRL, BIT(0)));
+		EXPECT_EQ(0, rdmsr(INTEL_GLOBAL_STATUS));
+	}
+}
+
+/* One instruction retires in each cycle of the loop, and never two. */
+TEST_F(msr, counter_mask)
+{
+	EXPECT_BETWEEN(LOOP_INSNS, count_with(SEL_COUNT_USER | SEL_CMASK(1), 0),
+		       LOOP_INSNS + SLACK);
+	EXPECT_EQ(0, count_with(SEL_COUNT_USER | SEL_CMASK(2), 0));
+	EXPECT_BETWEEN(LOOP_INSNS, count_with(SEL_COUNT_USER | SEL_CMASK(2) | SEL_INV, 0),
+		       LOOP_INSNS + SLACK);
+}
+
+TEST_F(msr, what_is_not_modelled_counts_nothing)
+{
+	uint64_t mispredicted_branches = is_intel() ? 0xc5 : 0xc3;
+
+	EXPECT_EQ(0, count_with(mispredicted_branches | SEL_USR | SEL_OS | SEL_EN, 0));
+	EXPECT_EQ(0, count_with(SEL_COUNT_USER | SEL_CMASK(1) | SEL_EDGE, 0));
+}
+
+TEST_HARNESS_MAIN
