@@ -133,13 +133,32 @@ static void forward(struct pollfd *pipe, enum frame_kind kind)
 
 	if (!pipe->revents)
 		return;
-	length = must(read(pipe->fd, data, sizeof(data)), "pipe");
-	if (length) {
+	/* Where a pipe gives end of file, a pseudoterminal gives an error. */
+	length = read(pipe->fd, data, sizeof(data));
+	if (length > 0) {
 		send_frame(kind, data, length);
 	} else {
 		close(pipe->fd);
 		pipe->fd = -1;
 	}
+}
+
+/* Programs tell a terminal from a pipe: perf record writes its data to the latter. */
+static void open_output(int ends[2], enum frame_kind kind)
+{
+	struct termios mode;
+
+	if (kind != STDOUT || access("/job/output-is-terminal", F_OK)) {
+		must(pipe2(ends, O_CLOEXEC), "pipe");
+		return;
+	}
+	ends[0] = must(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC), "pseudoterminal");
+	unlockpt(ends[0]);
+	ends[1] = must(open(ptsname(ends[0]), O_RDWR | O_NOCTTY | O_CLOEXEC), "pseudoterminal");
+	tcgetattr(ends[1], &mode);
+	cfmakeraw(&mode);
+	tcsetattr(ends[1], TCSANOW, &mode);
+	setenv("PAGER", "cat", 1);
 }
 
 /* Runs a command with its standard output sent as @kind, and returns its status. */
@@ -150,8 +169,8 @@ static int run(char *const argv[], enum frame_kind kind)
 	struct pollfd watched[3];
 	pid_t pid;
 
-	must(pipe2(out, O_CLOEXEC), "pipe");
-	must(pipe2(err, O_CLOEXEC), "pipe");
+	open_output(out, kind);
+	open_output(err, STDERR);
 	pid = spawn(argv, in, out[1], err[1]);
 	close(in);
 	close(out[1]);
@@ -194,6 +213,7 @@ int main(void)
 	char **command;
 
 	mount_at("devtmpfs", "/dev");
+	mount_at("devpts", "/dev/pts");
 	mount_at("proc", "/proc");
 	mount_at("sysfs", "/sys");
 	mount_at("cgroup2", "/sys/fs/cgroup");

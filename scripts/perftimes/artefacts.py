@@ -125,3 +125,15 @@ def guest_program(source: Path) -> Path:
 
 def init() -> Path:
     return guest_program(CHECKOUT / "scripts/guest/init.c")
+
+
+def prepare_guests(*kernels: str) -> None:
+    """Build all that these kernels' guests need, before threads start to boot them."""
+    # Both series are applied first, so that a bad patch shows before the long builds.
+    patched(LINUX)
+    emulator()
+    for name in kernels:
+        kernel(name)
+    perf()
+    selftests()
+    init()

@@ -64,6 +64,7 @@ class Job:
     out: Path | None = None
     timeout: int = 600
     stdin: bytes = b""
+    output_is_terminal: bool = False
 
 
 def _check(job: Job) -> None:
@@ -89,7 +90,9 @@ def _qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
     job_files = {
         "command": b"".join(os.fsencode(word) + b"\0" for word in job.command),
         "input": job.stdin,
-    } | ({"send-out": b""} if job.out else {})
+    }
+    flags = {"send-out": job.out, "output-is-terminal": job.output_is_terminal}
+    job_files |= {name: b"" for name, wanted in flags.items() if wanted}
     # Files never make the guest wait, as a full pipe would.
     uarts = ["-serial", f"file:{log}", "-serial", f"file:{work}/channel"]
     if not job.command:

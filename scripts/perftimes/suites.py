@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The parts of make test. Each builds what it needs and returns runs that can go in parallel."""
+
+import unittest
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from . import artefacts, expectations, harness, machine, perf_jobs
+from .cli import CHECKOUT, Failure
+from .results import Outcome, Result
+
+TESTS = CHECKOUT / "tests"
+PMU_MACHINES = (("intel", 1), ("intel", 2), ("amd", 1), ("amd", 2), ("hybrid", 2))
+
+
+@dataclass(frozen=True)
+class Run:
+    title: str
+    results: Callable[[], list[Result]]
+
+
+def holding_skips(run: Callable[[machine.Job], list[Result]], job: machine.Job) -> list[Result]:
+    """Run a guest, and fail the skips that tests/expected-skips does not allow on it."""
+    rows = expectations.read_rows(TESTS / "expected-skips", "MACHINE CASE")
+    name = f"{job.pmu}/{job.cpus}"
+    expected = [case for where, case in rows if expectations.matches(name, [where])]
+    return [expectations.judge_skip(result, expected) for result in run(job)]
+
+
+def _guest_run(program: str, run: Callable[[machine.Job], list[Result]], job: machine.Job) -> Run:
+    return Run(f"{program} on {job.pmu}/{job.cpus}", partial(holding_skips, run, job))
+
+
+def _kselftests() -> Iterator[Run]:
+    artefacts.prepare_guests("patched")
+    for pmu in "intel", "amd", "none":
+        for program in harness.kselftest_programs():
+            run = partial(harness.run_kselftest, program)
+            yield _guest_run(f"kselftest {program}", run, machine.Job(pmu=pmu))
+
+
+def _pmu() -> Iterator[Run]:
+    artefacts.prepare_guests("patched")
+    programs = [artefacts.guest_program(source) for source in sorted(TESTS.glob("pmu/*.c"))]
+    for pmu, cpus in PMU_MACHINES:
+        for program in programs:
+            job = machine.Job([program.name], pmu=pmu, cpus=cpus, add=[program])
+            run = partial(harness.run_program, program.name)
+            yield _guest_run(f"pmu {program.name}", run, job)
+
+
+def _judge_perf(run: perf_jobs.Run) -> Result:
+    wrong = [
+        f"{figure.label}: {perf_jobs.show(answer)}, "
+        f"not {perf_jobs.show(figure.truth)} within {figure.tolerance:.2%}"
+        for figure, answer in zip(run.job.figures, run.answers, strict=True)
+        if not figure.agrees(answer)
+    ]
+    outcome = Outcome.FAIL if wrong else Outcome.PASS
+    return Result(f"perf.{run.job.name}", outcome, "\n".join([*wrong, run.job.script, run.printed]))
+
+
+def _run_perf(job: machine.Job) -> list[Result]:
+    try:
+        return [_judge_perf(run) for run in perf_jobs.run(job)]
+    except machine.GuestFailure as failure:
+        return [Result("perf", Outcome.FAIL, str(failure))]
+
+
+def _perf() -> Iterator[Run]:
+    artefacts.prepare_guests("patched")
+    perf_jobs.workloads()
+    for pmu in "intel", "amd":
+        yield _guest_run("perf", _run_perf, machine.Job(pmu=pmu))
+
+
+def _run_unit_tests(group: unittest.TestSuite) -> list[Result]:
+    results = []
+    for test in group:
+        record = unittest.TestResult()
+        test(record)
+        problems = [text for _, text in [*record.errors, *record.failures, *record.skipped]]
+        outcome = Outcome.PASS if record.wasSuccessful() and not problems else Outcome.FAIL
+        results.append(Result(str(test).split()[0], outcome, "\n".join(problems)))
+    return results
+
+
+def _unit_tests(directory: str) -> Iterator[Run]:
+    modules = unittest.TestLoader().discover(str(TESTS / directory), top_level_dir=str(TESTS))
+    if not modules.countTestCases():
+        raise Failure(f"there are no tests in {TESTS / directory}")
+    for module in modules:
+        assert isinstance(module, unittest.TestSuite)
+        for group in module:
+            # A module that cannot be imported comes as a bare test.
+            suite = group if isinstance(group, unittest.TestSuite) else unittest.TestSuite([group])
+            if suite.countTestCases():
+                title = f"{directory} {type(next(iter(suite))).__name__}"
+                yield Run(title, partial(_run_unit_tests, suite))
+
+
+def _runner() -> Iterator[Run]:
+    artefacts.prepare_guests("patched")
+    yield from _unit_tests("runner")
+
+
+SUITES: dict[str, Callable[[], Iterator[Run]]] = {
+    "kselftests": _kselftests,
+    "pmu": _pmu,
+    "perf": _perf,
+    "runner": _runner,
+    "workflow": partial(_unit_tests, "workflow"),
+}
