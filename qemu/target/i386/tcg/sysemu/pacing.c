@@ -8,8 +8,8 @@
  * Hold each of N vCPUs to 1/N of the full speed instead.  Each has a time at
  * which its next instruction is due, which an instruction moves on by N times
  * as much as it moves the clock.  Only the vCPU that is due first runs, and
- * only for a short turn; the round-robin loop finds the others with an empty
- * budget.  If none is due yet, the clock skips ahead.
+ * only for a short turn; the others leave cpu_exec() as soon as the round-robin
+ * loop enters it.  If none is due yet, the clock skips ahead.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -61,15 +61,27 @@ static X86CPU *first_due(int64_t now)
     return first;
 }
 
-void x86_pacing_exec_enter(X86CPU *cpu)
+/* Returns false if it is not @cpu's turn. */
+bool x86_pacing_exec_enter(X86CPU *cpu)
 {
     CPUState *cs = CPU(cpu);
     int64_t now = icount_get();
     int64_t budget = icount_budget_left(cs);
 
+    cpu->pacing.start = icount_get_charged(cs);
     if (first_due(now) != cpu) {
-        budget = 0;
-    } else if (cpu->pacing.due > now) {
+        /*
+         * Do not even take an interrupt.  Where the loop resumes after all
+         * have been idle depends on the host, so a visit must have no effect.
+         */
+        if (cs->exception_index < 0) {
+            cs->exception_index = EXCP_INTERRUPT;
+        }
+        icount_limit_budget(cs, 0);
+        return false;
+    }
+
+    if (cpu->pacing.due > now) {
         /* The budget ends at the next timer, which the skip must not pass. */
         int64_t skip = MIN(icount_round(cpu->pacing.due - now), budget);
 
@@ -80,7 +92,7 @@ void x86_pacing_exec_enter(X86CPU *cpu)
         budget = MIN(budget, cpu->pacing.quantum);
     }
     icount_limit_budget(cs, budget);
-    cpu->pacing.start = icount_get_charged(cs);
+    return true;
 }
 
 void x86_pacing_exec_exit(X86CPU *cpu)
