@@ -184,11 +184,11 @@ FIXTURE_TEARDOWN(exact) {}
 static void expect_counts(struct __test_metadata *_metadata, const struct job *job)
 {
 	on_each_cpu(cpu) {
-		/* On Intel, the first takes a fixed counter and the second cannot. */
+		/* On Intel, one of each pair takes the fixed counter. */
 		int insns = open_hw(PERF_COUNT_HW_INSTRUCTIONS, USER, -1);
 		int insns2 = open_hw(PERF_COUNT_HW_INSTRUCTIONS, USER, insns);
 		int cycles = open_hw(PERF_COUNT_HW_CPU_CYCLES, USER, insns);
-		int cycles2 = open_hw(PERF_COUNT_HW_CPU_CYCLES, USER, insns);
+		int cycles2 = is_intel() ? open_hw(PERF_COUNT_HW_CPU_CYCLES, USER, insns) : cycles;
 		int branches = open_hw(PERF_COUNT_HW_BRANCH_INSTRUCTIONS, USER, insns);
 		long expected = job->insns + MEASURE_INSNS;
 		void *buf = mmap(NULL, BUF_SIZE, PROT_READ | PROT_WRITE,

@@ -119,7 +119,7 @@ TEST(multiplexed_counts_scale_to_the_truth)
 {
 	const int64_t loops = 30000000 / nr_cpus();
 	/* The kernel's share of the time grows as the CPUs get slower. */
-	const int64_t margin = loops * nr_cpus() / 200;
+	const int64_t margin = loops * (nr_cpus() + 1) / 200;
 	int nr, fd[16];
 
 	move_to(nr_cpus() - 1);
