@@ -2,12 +2,12 @@
 """Pack the guest's whole file system. A guest that waited for the host would see its clock leap."""
 
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from . import artefacts
 from .cli import Failure
-from .process import output
 
 ADDED_MIB_LIMIT = 128
 
@@ -23,26 +23,31 @@ def check_added(files: Sequence[Path]) -> None:
         raise Failure(f"--add: the files come to more than the limit of {ADDED_MIB_LIMIT} MiB")
 
 
-def pack(work: Path, added: Sequence[Path], job_files: Mapping[str, bytes]) -> Path:
+def _entry(name: str, mode: int, content: bytes = b"") -> bytes:
+    """Encode a "newc" cpio entry. cpio(1) would record times, and no two boots would be alike."""
+    path = os.fsencode(name) + b"\0"
+    fields = 0, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(path), 0
+    header = b"070701" + b"".join(b"%08x" % field for field in fields) + path
+    return b"".join(part + bytes(-len(part) % 4) for part in (header, content))
+
+
+def pack(archive: Path, added: Sequence[Path], job_files: Mapping[str, bytes]) -> Path:
     """job_files are init's instructions, by their names under /job."""
-    links = {
+    selftests = artefacts.selftests()
+    files = {
         "init": artefacts.init(),
         "bin/busybox": Path("/bin/busybox"),
-        "kselftest": artefacts.selftests(),
         "usr/local/bin/perf": artefacts.perf(),
-    } | {f"usr/local/bin/{file.name}": file.resolve() for file in added}
-    root = work / "root"
-    for name in "bin", "job", "usr/local/bin":
-        (root / name).mkdir(parents=True)
-    for name, target in links.items():
-        (root / name).symlink_to(target)
-    for name, content in job_files.items():
-        (root / "job" / name).write_bytes(content)
-    for directory, _, _ in os.walk(root):
-        os.chmod(directory, 0o755)
-
-    archive = work / "initramfs"
-    names = output("find", "-L", ".", "-print0", cwd=root)
-    options = "--create", "--format=newc", "--null", "--dereference", "--owner=0:0"
-    output("cpio", *options, "--io-size=65536", "-O", archive, cwd=root, stdin=names)
+        **{f"usr/local/bin/{file.name}": file for file in added},
+        **{f"kselftest/{f.relative_to(selftests)}": f for f in selftests.rglob("*") if f.is_file()},
+    }
+    directories = {str(one) for name in files for one in Path(name).parents[:-1]}
+    with archive.open("wb") as sink:
+        for name in sorted(directories | {"job"}):
+            sink.write(_entry(name, stat.S_IFDIR | 0o755))
+        for name, file in sorted(files.items()):
+            sink.write(_entry(name, stat.S_IFREG | 0o755, file.read_bytes()))
+        for name, content in job_files.items():
+            sink.write(_entry(f"job/{name}", stat.S_IFREG | 0o644, content))
+        sink.write(_entry("TRAILER!!!", 0))
     return archive

@@ -106,7 +106,7 @@ def _qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
         *("-icount", f"shift=0,sleep={'off' if job.command else 'on'}"),
         *("-seed", "1", "-rtc", "base=2026-01-01,clock=vm"),
         *("-kernel", kernel, "-append", " ".join([KERNEL_ARGUMENTS, *job.append])),
-        *("-initrd", initramfs.pack(work, job.add, job_files)),
+        *("-initrd", initramfs.pack(work / "initramfs", job.add, job_files)),
         *uarts,
     ]
 

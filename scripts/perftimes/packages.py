@@ -11,7 +11,7 @@ BUILD = (
     "debian-archive-keyring dpkg-dev xz-utils "
     "bc bison build-essential ccache flex libelf-dev libtraceevent-dev rsync "
     "libfdt-dev libglib2.0-dev libpixman-1-dev meson ninja-build pkgconf zlib1g-dev "
-    "busybox-static cpio qemu-system-data seabios"
+    "busybox-static qemu-system-data seabios"
 )
 LINT = "mypy perl shellcheck sparse"
 

@@ -76,7 +76,7 @@ def _cgroup_counts_and_times(text: str) -> list[Answer]:
 
 def _group_samples(text: str) -> list[Answer]:
     cycles, instructions = (
-        [int(period) for period in re.findall(rf"(?m)^ *(\d+) +{event}:u", text)]
+        [int(period) for period in re.findall(rf"(?m)^ *(\d+) +{event}:", text)]
         for event in ("cycles", "instructions")
     )
     return [len(cycles), sum(cycles), sum(instructions)]
@@ -166,8 +166,8 @@ JOBS = (
     ),
     PerfJob(
         "group_samples",
-        f"Group samples: perf record -e '{{cycles,instructions}}:Su' -c {SAMPLE_PERIOD}",
-        f"taskset 1 perf record -o data -e '{{cycles,instructions}}:Su' -c {SAMPLE_PERIOD} loop; "
+        f"Group samples: perf record -e '{{cycles,instructions}}:S' -c {SAMPLE_PERIOD}",
+        f"taskset 1 perf record -o data -e '{{cycles,instructions}}:S' -c {SAMPLE_PERIOD} loop; "
         "perf script -i data -F period,event",
         [
             Figure("samples", SAMPLES),

@@ -11,6 +11,7 @@ from .cli import CHECKOUT, Failure
 from .results import Outcome, Result
 
 TESTS = CHECKOUT / "tests"
+OUR_KSELFTESTS = CHECKOUT / "tools/testing/selftests" / harness.COLLECTION
 PMU_MACHINES = (("intel", 1), ("intel", 2), ("amd", 1), ("amd", 2), ("hybrid", 2))
 
 
@@ -34,8 +35,11 @@ def _guest_run(program: str, run: Callable[[machine.Job], list[Result]], job: ma
 
 def _kselftests() -> Iterator[Run]:
     artefacts.prepare_guests("patched")
-    for pmu in "intel", "amd", "none":
-        for program in harness.kselftest_programs():
+    every = harness.kselftest_programs()
+    # Ours must skip where there is no PMU. Upstream's remove_on_exec just fails there.
+    ours = [program for program in every if (OUR_KSELFTESTS / f"{program}.c").exists()]
+    for pmu, programs in ("intel", every), ("amd", every), ("none", ours):
+        for program in programs:
             run = partial(harness.run_kselftest, program)
             yield _guest_run(f"kselftest {program}", run, machine.Job(pmu=pmu))
 

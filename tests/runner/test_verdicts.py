@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The runner must not take bad output for success."""
+
+import tempfile
+import unittest
+from pathlib import Path
+
+from perftimes import kernel_log
+from perftimes.expectations import comparison_problems, judge_skip
+from perftimes.results import Outcome, Result, parse_ktap
+
+PASS, FAIL, SKIP = Outcome.PASS, Outcome.FAIL, Outcome.SKIP
+
+
+def outcomes(text, expected_skips=(), trouble=""):
+    results = parse_ktap("p", text, trouble)
+    return {result.name: judge_skip(result, expected_skips).outcome for result in results}
+
+
+class Verdicts(unittest.TestCase):
+    def test_each_case_counts(self):
+        text = "1..2\nok 1 f.v.a\n#  RUN  f.v.b ...\n# why\nnot ok 2 f.v.b\n"
+        expected = [Result("p.f.v.a", PASS), Result("p.f.v.b", FAIL, "# why")]
+        self.assertEqual(parse_ktap("p", text), expected)
+
+    def test_only_expected_skips_with_a_reason_are_skips(self):
+        text = "1..3\nok 1 f.hw # SKIP no PMU\nok 2 f.sw # SKIP no PMU\nok 3 g.hw # SKIP unknown\n"
+        self.assertEqual(outcomes(text, ["*.hw"]), {"p.f.hw": SKIP, "p.f.sw": FAIL, "p.g.hw": FAIL})
+
+    def test_xpass_and_xfail_are_not_passes(self):
+        text = "1..2\nok 1 f.a # XPASS unknown\nok 2 f.b # XFAIL known\n"
+        self.assertEqual(outcomes(text), {"p.f.a": FAIL, "p.f.b": FAIL})
+
+    def test_unsound_runs_fail(self):
+        for text in "", "ok 1 f.a\n", "1..2\nok 1 f.a\n", "1..0 # SKIP x\n", "1..2\nok 1 a\nok 1 a\n":
+            self.assertEqual(outcomes(text).get("p"), FAIL, text)
+        self.assertEqual(outcomes("1..1\nok 1 f.a\n", trouble="WARN"), {"p.f.a": PASS, "p": FAIL})
+
+    def test_comparison(self):
+        def problems(on_stock, on_patched, pattern="p.*"):
+            stock = {"p.a": Result("p.a", on_stock)} if on_stock else {}
+            return "".join(comparison_problems(stock, {"p.a": Result("p.a", on_patched)}, [pattern]))
+
+        self.assertEqual(problems(FAIL, PASS), "")
+        self.assertIn("was a pass", problems(PASS, PASS))
+        self.assertIn("was a skip", problems(SKIP, PASS))
+        self.assertIn("did not run", problems(None, PASS))
+        self.assertIn("fails on patched", problems(FAIL, FAIL))
+        self.assertIn("matches no case", problems(FAIL, PASS, "q.*"))
+
+    def test_kernel_reports(self):
+        log = Path(self.enterContext(tempfile.NamedTemporaryFile()).name)
+        for line, is_report in (
+            ("WARNING: CPU: 0 PID: 1 at kernel/events/core.c:1 f+0x1/0x2", True),
+            ("BUG: kernel NULL pointer dereference, address: 0", True),
+            ("kernel BUG at mm/slub.c:1!", True),
+            ("Oops: general protection fault", True),
+            ("watchdog: BUG: soft lockup - CPU#0 stuck", True),
+            ("unchecked MSR access error: WRMSR to 0x38f", True),
+            ("Spectre V2 : WARNING: Unprivileged eBPF is enabled", False),
+            ("Kernel command line: panic=-1", False),
+        ):
+            log.write_text(f"[    0.1] before\n[    1.234567][    T1] {line}\n")
+            self.assertEqual(line in kernel_log.first_report(log), is_report, line)

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0
+"""scripts/vm, on real guests."""
+
+import os
+import pty
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from perftimes import artefacts
+
+VM = Path(__file__).resolve().parents[2] / "scripts/vm"
+FAILED = 125
+TIMED_OUT = 124
+
+
+def vm(*arguments, stdin=b""):
+    return subprocess.run([VM, *arguments], input=stdin, capture_output=True, check=False)
+
+
+def on_terminal(*arguments, typed=b""):
+    """Type once the shell has prompted. Return the status and what the terminal showed."""
+    ours, theirs = pty.openpty()
+    shown = b""
+    with subprocess.Popen([VM, "--timeout", "120", *arguments], stdin=theirs, stdout=theirs) as run:
+        os.close(theirs)
+        try:
+            while data := os.read(ours, 4096):
+                shown += data
+                if typed and b"# " in shown:
+                    os.write(ours, typed)
+                    typed = b""
+        except OSError:
+            os.close(ours)
+    return run.returncode, shown
+
+
+class Commands(unittest.TestCase):
+    def test_arguments_streams_and_status(self):
+        words = [b"a  b", b"", b"'\"$(x)`y`\\", b"new\nline", b"--", b"--cpus", b"\xff*"]
+        result = vm("--", "sh", "-c", r'printf "%s\0" "$@"; echo err >&2; exit 42', "sh", *words)
+        self.assertEqual(result.stdout, b"".join(word + b"\0" for word in words))
+        self.assertEqual((result.stderr, result.returncode), (b"err\n", 42))
+
+    def test_files_go_in_and_out(self):
+        top = Path(self.enterContext(tempfile.TemporaryDirectory(suffix=" a,b")))
+        data = bytes(range(256)) * 300
+        (top / "data").write_bytes(data)
+        tool = top / "my tool"
+        tool.write_text("#!/bin/sh\nmkdir /out/d; cp /usr/local/bin/data /out/d; cat /out/d/data\n")
+        tool.chmod(0o755)
+        result = vm("--add", tool, "--add", top / "data", "--out", top / "o", "--", tool.name)
+        self.assertEqual((result.returncode, result.stdout), (0, data), result.stderr)
+        self.assertEqual((top / "o/d/data").read_bytes(), data)
+
+    def test_the_guest_as_promised(self):
+        script = b"""
+            id -u; nproc; grep -o 'probe=1 probe=2' /proc/cmdline; grep -m1 -o AMD /proc/cpuinfo
+            cat /sys/fs/cgroup/cgroup.subtree_control; test -d /sys/kernel/tracing/events || echo no
+            which perf run_kselftest.sh sigtrap_threads | wc -l
+            setsid sleep 1000000 & kill -TERM $$
+        """
+        options = "--pmu", "amd", "--cpus", "3", "--append", "probe=1", "--append", "probe=2"
+        result = vm("--kernel", artefacts.kernel("patched"), *options, stdin=script)
+        self.assertEqual(result.stdout, b"0\n3\nprobe=1 probe=2\nAMD\n3\n", result.stderr)
+        self.assertEqual(result.returncode, 128 + 15)
+
+    def test_a_missing_command(self):
+        result = vm("--", "absent")
+        self.assertEqual(result.returncode, 127)
+        self.assertIn(b"cannot run 'absent'", result.stderr)
+
+
+class Terminals(unittest.TestCase):
+    def test_a_shell(self):
+        status, shown = on_terminal(typed=b"echo $((6 * 7)); exit 3\n")
+        self.assertEqual(status, 3)
+        self.assertIn(b"42\r", shown)
+
+    def test_a_command_sees_the_terminal(self):
+        self.assertEqual(on_terminal("--", "sh", "-c", "test -t 1 && echo yes"), (0, b"yes\r\n"))
+
+
+class Failures(unittest.TestCase):
+    def check(self, result, status, excerpt):
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertIn(excerpt, result.stderr.decode())
+        log = re.search(r"log is (\S+)", result.stderr.decode())[1]
+        return Path(log).read_text()
+
+    def test_a_panic(self):
+        log = self.check(vm("--append", "rdinit=/bin/busybox", "--", "true"), FAILED, "Kernel panic")
+        self.assertIn("Linux version", log)
+
+    def test_a_report_fails_a_command_that_succeeds(self):
+        report = "WARNING: kernel/events/core.c:1 at event_sched_in"
+        self.check(vm("--", "sh", "-c", f"echo '{report}' >/dev/kmsg"), FAILED, report)
+
+    def test_a_time_out(self):
+        result = vm("--timeout", "1", "--", "sh", "-c", "while :; do :; done")
+        self.check(result, TIMED_OUT, "timed out after 1 s")
+
+    def test_a_guest_that_stops_early(self):
+        self.check(vm("--", "reboot", "-f"), FAILED, "stopped before the command ended")
+
+    def test_bad_options(self):
+        with tempfile.NamedTemporaryFile() as huge:
+            huge.truncate(1 << 30)
+            for arguments, saying in (
+                (["--bogus"], "unrecognized arguments: --bogus"),
+                (["--pmu", "arm"], "invalid choice: 'arm'"),
+                (["--cpus", "9"], "from 1 to 8"),
+                (["--pmu", "hybrid", "--cpus", "1"], "at least two CPUs"),
+                (["--kernel", "stok"], "'stok' is not patched, stock or a file"),
+                (["--kernel", __file__], "QEMU failed"),
+                (["--add", "absent"], "no such file: absent"),
+                (["--add", huge.name], "limit of 128 MiB"),
+                (["--append", "x" * 2000], "limit of 1800 bytes"),
+                (["--out", __file__], "File exists"),
+            ):
+                with self.subTest(saying):
+                    result = vm(*arguments, "--", "true")
+                    self.assertEqual(result.returncode, FAILED)
+                    self.assertRegex(result.stderr.decode(), rf"\Aerror: .*{re.escape(saying)}")
