@@ -14,14 +14,6 @@ KERNELS = {"stock": stock, "patched": patched}
 KERNEL_PATHS = r"(?!Documentation/|MAINTAINERS|tools/(testing|perf|lib/perf|include/uapi)/)"
 UAPI_PATHS = r"(arch/x86/)?include/uapi/"
 
-# With the objects inside the source, paths are relative, so ccache hits in any tree.
-CONFIGURE_KERNEL = """
-kbuild() { make O=build CC="ccache gcc" -j"$JOBS" "$@"; }
-kbuild tinyconfig
-scripts/kconfig/merge_config.sh -m -O build build/.config "$IN"/*.config
-kbuild olddefconfig
-"""
-
 PERF = Recipe(
     "perf",
     """
@@ -80,13 +72,26 @@ cp build/qemu-system-x86_64 "$OUT"
 )
 
 
+def configure_kernel(objects: str) -> str:
+    """With the objects inside the source, paths are relative, so ccache hits in any tree."""
+    return f"""
+kbuild() {{ make O={objects} CC="ccache gcc" -j"$JOBS" "$@"; }}
+kbuild tinyconfig
+scripts/kconfig/merge_config.sh -m -O {objects} {objects}/.config "$IN"/*.config
+kbuild olddefconfig
+"""
+
+
 def kernel_config() -> dict[str, bytes]:
     return {"guest.config": (CHECKOUT / "configs/guest.config").read_bytes()}
 
 
 @functools.cache
 def kernel(name: str) -> Path:
-    script = CONFIGURE_KERNEL + 'kbuild bzImage\ncp build/{arch/x86/boot/bzImage,vmlinux} "$OUT"'
+    script = (
+        configure_kernel("build")
+        + 'kbuild bzImage\ncp build/{arch/x86/boot/bzImage,vmlinux} "$OUT"'
+    )
     recipe = Recipe("kernel", script, KERNEL_PATHS, kernel_config())
     return build(recipe, KERNELS[name](LINUX), f"the {name} kernel") / "bzImage"
 

@@ -144,7 +144,7 @@ def build(recipe: Recipe, source: Source | None = None, title: str = "") -> Path
 
     def fill(draft: Path, lock: int) -> None:
         say(f"Building {title}")
-        _run(recipe, title, source and _check_out(source), draft, lock)
+        _run(recipe, title, _check_out(source) if source else None, draft, lock)
 
     lock_name = f"{source.upstream.name if source else recipe.name}-build"
     return cache.once(cache.root() / "artefacts" / f"{recipe.name}-{key}", lock_name, fill)

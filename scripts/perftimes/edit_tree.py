@@ -120,7 +120,9 @@ def save(upstream: Upstream) -> None:
         new = split(upstream, git, base, old)
         if checkout_changed and series.fingerprint(new) != series.fingerprint(old):
             raise _both_changed(git, "unsaved commits")
-        if differences := git("diff-tree", "-r", "--name-only", export.apply(upstream, base, new), "HEAD"):
+        if differences := git(
+            "diff-tree", "-r", "--name-only", export.apply(upstream, base, new), "HEAD"
+        ):
             raise Failure(f"mails cannot carry the changes to these files:\n{differences}")
         series.replace(upstream, old, new)
         _record_agreement(git, series.fingerprint(series.load(upstream)))

@@ -39,21 +39,23 @@ def _mail(patch: Patch, number: int, total: int) -> str:
     return MBOX_SEPARATOR + change.mail(tag, f"{notes}{statistics}\n{diff}")
 
 
-def mails(patches: Sequence[Patch]) -> list[str]:
-    return [_mail(patch, number, len(patches)) for number, patch in enumerate(patches, 1)]
+def mails(patches: Sequence[Patch]) -> dict[str, str]:
+    """Return the mails in order, by their file names."""
+    return {
+        f"{number:04}-{patch.change.slug}.patch": _mail(patch, number, len(patches))
+        for number, patch in enumerate(patches, 1)
+    }
 
 
-def write(patches: Sequence[Patch], directory: Path) -> list[Path]:
+def write(patches: Sequence[Patch], directory: Path) -> None:
     """Replace an earlier export. A cover letter, numbered 0000, stays."""
     composed = mails(patches)
     directory.mkdir(parents=True, exist_ok=True)
     for stale in directory.glob("[0-9][0-9][0-9][0-9]-*.patch"):
         if not stale.name.startswith("0000"):
             stale.unlink()
-    files = [directory / f"{n:04}-{patch.change.slug}.patch" for n, patch in enumerate(patches, 1)]
-    for file, mail in zip(files, composed, strict=True):
-        file.write_bytes(encode(mail))
-    return files
+    for name, mail in composed.items():
+        (directory / name).write_bytes(encode(mail))
 
 
 def _commit_mail(git: Git, mail: str, parent: str, work: Path) -> str:
@@ -76,7 +78,7 @@ def apply(upstream: Upstream, base: str, patches: Sequence[Patch]) -> str:
         git = repository.using(GIT_INDEX_FILE=work / "index")
         git("read-tree", base)
         head = base
-        for patch, mail in zip(patches, mails(patches), strict=True):
+        for patch, mail in zip(patches, mails(patches).values(), strict=True):
             try:
                 head = _commit_mail(git, mail, head, work)
             except CommandFailed as error:

@@ -22,7 +22,8 @@ def in_parallel(tasks: Iterable[Callable[[], Value]]) -> Iterator[Value]:
     """Yield the tasks' values in order. A guest keeps one core busy."""
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        yield from pool.map(lambda task: task(), tasks)
+        for future in [pool.submit(task) for task in tasks]:
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -86,7 +86,7 @@ def _check(job: Job) -> None:
 
 
 def _qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
-    kernel = artefacts.kernel(job.kernel) if job.kernel in artefacts.KERNELS else job.kernel
+    kernel = artefacts.kernel(job.kernel) if job.kernel in artefacts.KERNELS else Path(job.kernel)
     job_files = {
         "command": b"".join(os.fsencode(word) + b"\0" for word in job.command),
         "input": job.stdin,

@@ -36,7 +36,9 @@ class Figure:
     tolerance: float = 0
 
     def agrees(self, answer: Answer) -> bool:
-        return not isinstance(answer, str) and abs(answer - self.truth) <= self.truth * self.tolerance
+        return (
+            not isinstance(answer, str) and abs(answer - self.truth) <= self.truth * self.tolerance
+        )
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,8 @@ JOBS = (
     PerfJob(
         "per_thread_counts",
         "Counts per thread: perf record -s, perf report -T",
-        "taskset 1 perf record -o data -s -e instructions:u threads; perf report -i data -T --stdio",
+        "taskset 1 perf record -o data -s -e instructions:u threads; "
+        "perf report -i data -T --stdio",
         [
             Figure("threads", THREADS),
             Figure("their instructions", THREADS * THREAD_INSTRUCTIONS, 0.001),
@@ -190,7 +193,9 @@ JOBS = (
 
 
 def workloads() -> list[Path]:
-    return [artefacts.guest_program(CHECKOUT / "tests/perf" / name) for name in ("loop.S", "threads.c")]
+    return [
+        artefacts.guest_program(CHECKOUT / "tests/perf" / name) for name in ("loop.S", "threads.c")
+    ]
 
 
 def run(guest: machine.Job) -> list[Run]:

@@ -35,7 +35,8 @@ def _judge(name: str, line: re.Match[str], log: list[str]) -> Result:
 def parse_ktap(program: str, text: str, trouble: str = "") -> list[Result]:
     """Return a result per case, and a failure named after the program if its run was unsound."""
     results: list[Result] = []
-    plans, numbers, log = [], [], []
+    log: list[str] = []
+    plans, numbers = [], []
     for line in text.splitlines():
         if plan := re.fullmatch(r"1\.\.(\d+)( #.*)?", line):
             plans.append(int(plan[1]))

@@ -57,7 +57,8 @@ def _home(upstream: Upstream, change: Change) -> str:
         homes = (home for home in upstream.patch_homes if path.startswith(f"{home}/"))
         lines[next(homes, posixpath.dirname(path))] += size
     return max(
-        lines, key=lambda home: (home != "", not home.startswith(SUPPORTING_DIRECTORIES), lines[home])
+        lines,
+        key=lambda home: (home != "", not home.startswith(SUPPORTING_DIRECTORIES), lines[home]),
     )
 
 

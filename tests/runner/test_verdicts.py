@@ -32,14 +32,22 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(outcomes(text), {"p.f.a": FAIL, "p.f.b": FAIL})
 
     def test_unsound_runs_fail(self):
-        for text in "", "ok 1 f.a\n", "1..2\nok 1 f.a\n", "1..0 # SKIP x\n", "1..2\nok 1 a\nok 1 a\n":
+        for text in (
+            "",
+            "ok 1 f.a\n",
+            "1..2\nok 1 f.a\n",
+            "1..0 # SKIP x\n",
+            "1..2\nok 1 a\nok 1 a\n",
+        ):
             self.assertEqual(outcomes(text).get("p"), FAIL, text)
         self.assertEqual(outcomes("1..1\nok 1 f.a\n", trouble="WARN"), {"p.f.a": PASS, "p": FAIL})
 
     def test_comparison(self):
         def problems(on_stock, on_patched, pattern="p.*"):
             stock = {"p.a": Result("p.a", on_stock)} if on_stock else {}
-            return "".join(comparison_problems(stock, {"p.a": Result("p.a", on_patched)}, [pattern]))
+            return "".join(
+                comparison_problems(stock, {"p.a": Result("p.a", on_patched)}, [pattern])
+            )
 
         self.assertEqual(problems(FAIL, PASS), "")
         self.assertIn("was a pass", problems(PASS, PASS))

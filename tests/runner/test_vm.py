@@ -91,7 +91,9 @@ class Failures(unittest.TestCase):
         return Path(log).read_text()
 
     def test_a_panic(self):
-        log = self.check(vm("--append", "rdinit=/bin/busybox", "--", "true"), FAILED, "Kernel panic")
+        log = self.check(
+            vm("--append", "rdinit=/bin/busybox", "--", "true"), FAILED, "Kernel panic"
+        )
         self.assertIn("Linux version", log)
 
     def test_a_report_fails_a_command_that_succeeds(self):

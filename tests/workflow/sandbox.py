@@ -31,7 +31,7 @@ def linux_files(top: Path) -> dict[str, str]:
             f"\ttee build/vmlinux <{CORE} >build/arch/x86/boot/bzImage\n"
         ),
         "scripts/kconfig/merge_config.sh": "#!/bin/sh\n",
-        "tools/perf/Makefile.perf": f"%/perf: force\n\techo perf >>{top}/journal; touch $@\nforce:\n",
+        "tools/perf/Makefile.perf": f"%/perf: force\n\techo perf >>{top}/journal; >$@\nforce:\n",
         "tools/testing/selftests/Makefile": f"install:\n\techo selftests >>{top}/journal\n",
         "tools/testing/selftests/kselftest.h": "",
         "tools/testing/selftests/kselftest_harness.h": "",
@@ -43,7 +43,7 @@ def qemu_files(top: Path) -> dict[str, str]:
         "target/i386/cpu.c": NUMBERS,
         "VERSION": "7.2\n",
         "configure": "#!/bin/sh\nln -s ../Makefile .\n",
-        "Makefile": f".PHONY: qemu-system-x86_64\nqemu-system-x86_64:\n\techo qemu >>{top}/journal; touch $@\n",
+        "Makefile": f"qemu-system-x86_64: force\n\techo qemu >>{top}/journal; >$@\nforce:\n",
     }
 
 
@@ -132,7 +132,9 @@ class Sandbox(unittest.TestCase):
 
     def save_two_patches(self):
         self.make_tree()
-        self.commit("perf: First\n\nWhy.", self.edited(5, "five") | {"kernel/events/new.c": "new\n"})
+        self.commit(
+            "perf: First\n\nWhy.", self.edited(5, "five") | {"kernel/events/new.c": "new\n"}
+        )
         self.commit("perf: Second", self.edited(30, "thirty"))
         self.make("save")
 

@@ -38,7 +38,9 @@ class Keys(BuildSandbox):
         self.save_two_patches()
         self.assertIn("five", self.image("patched"))
         self.assertEqual(self.journal(), ["kernel", "kernel", "perf", "qemu", "selftests"])
-        self.checkout = shutil.copytree(self.checkout, self.top / "clone", copy_function=shutil.copy)
+        self.checkout = shutil.copytree(
+            self.checkout, self.top / "clone", copy_function=shutil.copy
+        )
         self.assertEqual(self.image("stock"), NUMBERS)
         self.assertEqual(self.journal(), [])
 
@@ -46,12 +48,14 @@ class Keys(BuildSandbox):
         self.make_tree()
         self.make()
         self.journal()
-        for number, (path, rebuilt) in enumerate((
-            ("tools/testing/selftests/perf_events/a.c", ["selftests"]),
-            ("tools/perf/a.c", ["perf"]),
-            ("kernel/events/a.c", ["kernel"]),
-            ("Documentation/a.rst", []),
-        )):
+        for number, (path, rebuilt) in enumerate(
+            (
+                ("tools/testing/selftests/perf_events/a.c", ["selftests"]),
+                ("tools/perf/a.c", ["perf"]),
+                ("kernel/events/a.c", ["kernel"]),
+                ("Documentation/a.rst", []),
+            )
+        ):
             self.commit(f"Change {number}", {path: "a\n"})
             self.make("save")
             self.make()
@@ -66,7 +70,9 @@ class Mishaps(BuildSandbox):
         self.make_tree()
         self.commit("Break", self.edited(1, "core.c:1: error: no good"))
         self.make("save")
-        self.refused("all", saying=r"the patched kernel failed; .*\.log\n +core.c:1: error: no good")
+        self.refused(
+            "all", saying=r"the patched kernel failed; .*\.log\n +core.c:1: error: no good"
+        )
         self.commit("Mend", {CORE: "mended\n"})
         self.make("save")
         self.assertEqual(self.image("patched"), "mended\n")

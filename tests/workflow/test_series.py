@@ -27,8 +27,15 @@ class RoundTrip(Sandbox):
 
     def test_commits_survive_and_nothing_churns(self):
         self.make_tree()
-        awkward = {"a/run.sh": "#!/bin/sh\n", "a/empty": "", "a/two words": "no end", "a/d": "-- \r\n"}
-        self.commit("perf: Naïve " + "and long " * 12 + "subject\n\nCafé.\n\n  ---\n# kept", awkward)
+        awkward = {
+            "a/run.sh": "#!/bin/sh\n",
+            "a/empty": "",
+            "a/two words": "no end",
+            "a/d": "-- \r\n",
+        }
+        self.commit(
+            "perf: Naïve " + "and long " * 12 + "subject\n\nCafé.\n\n  ---\n# kept", awkward
+        )
         self.git("mv", "MAINTAINERS", "OWNERS")
         self.commit("perf: Rename", self.edited(40, "-- "))
         self.git("commit", "--amend", "--no-edit", "--author", "Zoë O., Jr <zoe@example.org>")
@@ -45,10 +52,15 @@ class RoundTrip(Sandbox):
     def test_git_am_takes_the_export(self):
         self.save_two_patches()
         history = self.git(*HISTORY)
-        write(self.checkout, {"export/linux/0003-stale.patch": "", "export/linux/0000-cover.patch": ""})
+        write(
+            self.checkout,
+            {"export/linux/0003-stale.patch": "", "export/linux/0000-cover.patch": ""},
+        )
         cover, *mails = sorted(Path(self.make("export")).iterdir())
         self.assertEqual(cover.name, "0000-cover.patch")
-        self.assertEqual([m.name for m in mails], ["0001-perf-first.patch", "0002-perf-second.patch"])
+        self.assertEqual(
+            [m.name for m in mails], ["0001-perf-first.patch", "0002-perf-second.patch"]
+        )
         self.assertIn("Subject: [PATCH 1/2] perf: First\n", mails[0].read_text())
         self.git("reset", "--hard", "base")
         self.git("am", *mails)
@@ -102,7 +114,9 @@ class RoundTrip(Sandbox):
     def test_qemu_has_its_own_series(self):
         del self.env["ONLY"]
         _, self.tree = map(Path, self.make("tree").splitlines())
-        self.commit("i386: PMU", self.edited(1, "x", "target/i386/cpu.c") | {"target/i386/p.c": "p\n"})
+        self.commit(
+            "i386: PMU", self.edited(1, "x", "target/i386/cpu.c") | {"target/i386/p.c": "p\n"}
+        )
         self.make("save")
         self.assertEqual(self.text("qemu/series"), "target/i386/patches/i386-pmu.patch\n")
         self.assertEqual(self.text("qemu/target/i386/p.c"), "p\n")
@@ -155,7 +169,11 @@ class Refusals(Sandbox):
         self.save_two_patches()
         write(self.checkout, {"kernel/mine.c": "mine\n"})
         for message, files, saying in (
-            ("Later", {"kernel/events/new.c": "x\n"}, "'Later' changes .*new.c, which 'perf: First'"),
+            (
+                "Later",
+                {"kernel/events/new.c": "x\n"},
+                "'Later' changes .*new.c, which 'perf: First'",
+            ),
             ("perf: Second", self.edited(9, "x"), "too alike"),
             ("Cut\n\nabove\n---\nbelow", self.edited(9, "x"), "would cut the message"),
             ("Empty", {}, "changes nothing"),

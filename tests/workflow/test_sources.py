@@ -48,7 +48,9 @@ class Sources(Sandbox):
         sources = f"deb file:{self.top}/no-mirror bookworm main\n"
         write(self.top, {"apt.conf": settings, "sources.list": sources})
         self.env["APT_CONFIG"] = str(self.top / "apt.conf")
-        self.refused("tree", "LINUX_SRC=", saying="(?s)cannot fetch linux-source.*LINUX_SRC.*no-mirror")
+        self.refused(
+            "tree", "LINUX_SRC=", saying="(?s)cannot fetch linux-source.*LINUX_SRC.*no-mirror"
+        )
         self.make_tree()
 
 
