@@ -117,6 +117,7 @@ def _run(recipe: Recipe, title: str, cwd: Path | None, out: Path, lock: int) -> 
         # The user's CFLAGS, ARCH and the like are not in the key, so they must not get in.
         env = REPRODUCIBLE | {
             "PATH": os.environ["PATH"],
+            "HOME": str(inputs),
             "LANG": "C.UTF-8",
             "CCACHE_DIR": str(cache.directory("ccache")),
             "JOBS": str(len(os.sched_getaffinity(0))),
