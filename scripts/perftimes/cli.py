@@ -17,6 +17,10 @@ class Failure(Exception):
     """An error whose message tells the user all there is to know."""
 
 
+class Reported(Failure):
+    """An error that a child process has already explained."""
+
+
 def say(message: str) -> None:
     sys.stderr.write(message + "\n")
     sys.stderr.flush()
@@ -38,6 +42,8 @@ def run(main: Callable[[], int], failure_status: int = 1) -> NoReturn:
         sys.exit(main())
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
+    except Reported:
+        sys.exit(failure_status)
     except (Failure, OSError) as error:
         say(f"error: {error}")
         sys.exit(failure_status)

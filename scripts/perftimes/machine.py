@@ -17,11 +17,10 @@ from .cli import Failure
 from .process import output
 
 INTEL = "qemu64,vendor=GenuineIntel,family=6"
-STEADY_PMU = "pmu=on,x-pmu-steady=on"
 CPU_MODELS = {
-    "intel": f"{INTEL},model=2,{STEADY_PMU}",
-    "amd": f"EPYC,check=off,x-pmu-counters=6,{STEADY_PMU}",
-    "hybrid": f"{INTEL},model=151,level=0x1a,x-pmu-counters=6,x-pmu-atoms=0xaa,{STEADY_PMU}",
+    "intel": f"{INTEL},model=2,pmu=on",
+    "amd": "EPYC,check=off,x-pmu-counters=6,pmu=on",
+    "hybrid": f"{INTEL},model=151,level=0x1a,x-pmu-counters=6,x-pmu-atoms=0xaa,pmu=on",
     "none": f"{INTEL},model=2",
 }
 MAX_CPUS = 8
@@ -101,7 +100,8 @@ def _qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
         # Whatever kills us must not leave a guest running.
         *("setpriv", "--pdeathsig", "TERM", artefacts.emulator()),
         *("-machine", "pc", "-m", "512", "-nodefaults", "-display", "none", "-nic", "none"),
-        *("-accel", "tcg", "-cpu", CPU_MODELS[job.pmu], "-smp", str(job.cpus), "-no-reboot"),
+        *("-accel", "tcg", "-cpu", f"{CPU_MODELS[job.pmu]},x-pmu-steady=on"),
+        *("-smp", str(job.cpus), "-no-reboot"),
         # An idle guest skips ahead to its next timer, unless a person is typing.
         *("-icount", f"shift=0,sleep={'off' if job.command else 'on'}"),
         *("-seed", "1", "-rtc", "base=2026-01-01,clock=vm"),

@@ -4,7 +4,7 @@
 import functools
 import subprocess
 
-from .cli import CHECKOUT, Failure
+from .cli import CHECKOUT, Reported
 
 # One list for fetching, building and booting, so that sudo asks once, at the start.
 BUILD = (
@@ -20,4 +20,4 @@ LINT = "mypy perl shellcheck sparse"
 def require(packages: str) -> None:
     installer = CHECKOUT / "scripts/install-packages"
     if subprocess.run([installer, *packages.split()], check=False).returncode:
-        raise Failure("cannot go on without those packages")
+        raise Reported

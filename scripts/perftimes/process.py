@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from textwrap import indent
 
 from .cli import Failure
 
@@ -20,8 +21,8 @@ def encode(text: str) -> bytes:
 
 class CommandFailed(Failure):
     def __init__(self, program: str, complaint: str) -> None:
-        super().__init__(f"{program} failed:\n{complaint}")
-        self.complaint = complaint
+        self.complaint = indent(complaint, "  ")
+        super().__init__(f"{program} failed:\n{self.complaint}")
 
 
 def output(

@@ -52,6 +52,7 @@ def _pmu() -> Iterator[Run]:
             job = machine.Job([program.name], pmu=pmu, cpus=cpus, add=[program])
             run = partial(harness.run_program, program.name)
             yield _guest_run(f"pmu {program.name}", run, job)
+    yield from _unit_tests("pmu")
 
 
 def _judge_perf(run: perf_jobs.Run) -> Result:
