@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Build artefacts from a series, once for each distinct set of inputs.
 
-All builds of an upstream take turns in one source directory. Moving it from one
-commit to the next touches only the files that differ, so make stays incremental.
+Builds take turns in a workshop, which is a source directory with a lock. Moving it from
+one commit to the next touches only the files that differ, so make stays incremental.
+Each base has its own, and so has each build that would keep the everyday ones waiting.
 """
 
 import functools
@@ -61,7 +62,7 @@ def patched(upstream: Upstream) -> Source:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Every field is part of the artefact's key."""
+    """Every field but the workshop is part of the artefact's key."""
 
     name: str
     # Shell commands. They run at the top of the source, and leave their results in $OUT.
@@ -70,6 +71,8 @@ class Recipe:
     affected_by: str = ""
     # Files that the script finds in $IN, by name and content.
     inputs: Mapping[str, bytes] = field(default_factory=dict)
+    # Names a workshop other than the everyday one.
+    workshop: str = field(default="", repr=False)
 
 
 @functools.cache
@@ -78,8 +81,12 @@ def _compiler() -> str:
     return output("gcc", "--version", env={"PATH": os.environ["PATH"]})
 
 
-def _check_out(source: Source) -> Path:
-    tree = cache.directory(source.upstream.name, "build")
+def _workshop(recipe: Recipe) -> str:
+    return "-".join(filter(None, ["build", os.environ.get("BASE"), recipe.workshop]))
+
+
+def _check_out(source: Source, workshop: str) -> Path:
+    tree = cache.directory(source.upstream.name, workshop)
     index = tree / ".index"
     Path(f"{index}.lock").unlink(missing_ok=True)
     git = store.repository(source.upstream).using(GIT_WORK_TREE=tree, GIT_INDEX_FILE=index)
@@ -142,10 +149,11 @@ def build(recipe: Recipe, source: Source | None = None, title: str = "") -> Path
     """Return the directory that holds the recipe's results. Without a source it runs in $IN."""
     title = title or recipe.name
     key = cache.key(recipe, _compiler(), source and source.identity(recipe.affected_by))
+    workshop = _workshop(recipe)
 
     def fill(draft: Path, lock: int) -> None:
         say(f"Building {title}")
-        _run(recipe, title, _check_out(source) if source else None, draft, lock)
+        _run(recipe, title, _check_out(source, workshop) if source else None, draft, lock)
 
-    lock_name = f"{source.upstream.name if source else recipe.name}-build"
+    lock_name = f"{source.upstream.name if source else recipe.name}-{workshop}"
     return cache.once(cache.root() / "artefacts" / f"{recipe.name}-{key}", lock_name, fill)

@@ -14,6 +14,8 @@ from .cli import Failure
 from .results import Outcome, Result, parse_ktap
 
 COLLECTION = "perf_events"
+# Allows the cases that can leave a kernel worse off, since the guest is thrown away.
+DISRUPTIVE = ("env", "PERF_TIME_DISRUPTIVE=1")
 
 Value = TypeVar("Value")
 
@@ -54,5 +56,5 @@ def _nested_output(text: str) -> str:
 
 
 def run_kselftest(program: str, job: machine.Job) -> list[Result]:
-    command = ["run_kselftest.sh", "--test", f"{COLLECTION}:{program}"]
+    command = [*DISRUPTIVE, "run_kselftest.sh", "--test", f"{COLLECTION}:{program}"]
     return run_program(program, replace(job, command=command), _nested_output)

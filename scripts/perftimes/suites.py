@@ -13,6 +13,7 @@ from .results import Outcome, Result
 TESTS = CHECKOUT / "tests"
 OUR_KSELFTESTS = CHECKOUT / "tools/testing/selftests" / harness.COLLECTION
 PMU_MACHINES = (("intel", 1), ("intel", 2), ("amd", 1), ("amd", 2), ("hybrid", 2))
+ON_HYBRID = ("time_eligible*", "time_members*", "open_error*")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ def _kselftests() -> Iterator[Run]:
     every = harness.kselftest_programs()
     # Ours must skip where there is no PMU. Upstream's remove_on_exec just fails there.
     ours = [program for program in every if (OUR_KSELFTESTS / f"{program}.c").exists()]
-    for pmu, programs in ("intel", every), ("amd", every), ("none", ours):
+    hybrid = [program for program in ours if expectations.matches(program, ON_HYBRID)]
+    for pmu, programs in ("intel", every), ("amd", every), ("hybrid", hybrid), ("none", ours):
         for program in programs:
             run = partial(harness.run_kselftest, program)
             yield _guest_run(f"kselftest {program}", run, machine.Job(pmu=pmu))

@@ -100,6 +100,16 @@ class Mishaps(BuildSandbox):
         self.assertEqual(self.finish(first), self.finish(second))
         self.assertEqual(self.journal(), ["kernel", "perf", "qemu", "selftests"])
 
+    def test_workshops_do_not_wait_for_each_other(self):
+        build = self.start_held_build()
+        script = (
+            "from perftimes import builder, upstream; "
+            "recipe = builder.Recipe('other', 'test -f Makefile', workshop='other'); "
+            "builder.build(recipe, builder.stock(upstream.LINUX))"
+        )
+        self.finish(self.start("env", "PYTHONPATH=scripts", "python3", "-c", script))
+        self.assertIsNone(build.poll())
+
     def test_cached_artefacts_need_no_lock(self):
         self.make()
         self.journal()
