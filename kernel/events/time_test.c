@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * KUnit tests for the times of perf events, where user space would need a
+ * mediated vPMU or an uncore PMU.
+ */
+#include <kunit/test.h>
+#include <linux/cpumask.h>
+#include <linux/delay.h>
+#include <linux/perf_event.h>
+#include <linux/smp.h>
+
+#define GUEST_MS	4
+
+struct reading {
+	u64 enabled;
+	u64 running;
+};
+
+static int test_pmu_event_init(struct perf_event *event)
+{
+	return event->attr.type == event->pmu->type ? 0 : -ENOENT;
+}
+
+static int test_pmu_add(struct perf_event *event, int flags)
+{
+	return 0;
+}
+
+static void test_pmu_nop(struct perf_event *event, int flags)
+{
+}
+
+static void test_pmu_read(struct perf_event *event)
+{
+}
+
+static const struct pmu test_pmu = {
+	.task_ctx_nr	= perf_invalid_context,
+	.capabilities	= PERF_PMU_CAP_MEDIATED_VPMU,
+	.event_init	= test_pmu_event_init,
+	.add		= test_pmu_add,
+	.del		= test_pmu_nop,
+	.start		= test_pmu_nop,
+	.stop		= test_pmu_nop,
+	.read		= test_pmu_read,
+};
+
+KUNIT_DEFINE_ACTION_WRAPPER(unregister_pmu, perf_pmu_unregister, struct pmu *);
+KUNIT_DEFINE_ACTION_WRAPPER(release_event, perf_event_release_kernel, struct perf_event *);
+
+static int perf_time_init(struct kunit *test)
+{
+	struct pmu *pmu = kunit_kmalloc(test, sizeof(*pmu), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, pmu);
+	*pmu = test_pmu;
+	KUNIT_ASSERT_EQ(test, perf_pmu_register(pmu, "time_test", -1), 0);
+	test->priv = pmu;
+
+	return kunit_add_action_or_reset(test, unregister_pmu, pmu);
+}
+
+static struct perf_event *open_event(struct kunit *test, int cpu)
+{
+	struct pmu *pmu = test->priv;
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = pmu->type,
+		.exclude_guest = 1,
+	};
+	struct perf_event *event;
+
+	event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, event);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, release_event, event), 0);
+
+	return event;
+}
+
+static struct reading read_event(struct perf_event *event)
+{
+	struct reading r;
+
+	perf_event_read_value(event, &r.enabled, &r.running);
+	return r;
+}
+
+/* Bind the test to one CPU and return another. */
+static int other_cpu(struct kunit *test)
+{
+	int here = cpumask_first(cpu_online_mask);
+
+	if (num_online_cpus() < 2)
+		kunit_skip(test, "needs two CPUs");
+
+	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(here)), 0);
+	return cpumask_next(here, cpu_online_mask);
+}
+
+static void load_guest(void *unused)
+{
+	perf_load_guest_context();
+}
+
+static void put_guest(void *unused)
+{
+	perf_put_guest_context();
+}
+
+static void run_guest(void *unused)
+{
+	perf_load_guest_context();
+	mdelay(GUEST_MS);
+	perf_put_guest_context();
+}
+
+static void local_read_excludes_guest(struct kunit *test)
+{
+	int cpu = cpumask_first(cpu_online_mask);
+	struct reading before, local, after;
+	struct perf_event *event;
+	u64 value;
+
+	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);
+	event = open_event(test, cpu);
+	smp_call_function_single(cpu, run_guest, NULL, 1);
+
+	before = read_event(event);
+	KUNIT_ASSERT_EQ(test, 0,
+			perf_event_read_local(event, &value, &local.enabled, &local.running));
+	after = read_event(event);
+
+	KUNIT_EXPECT_GE(test, local.enabled, before.enabled);
+	KUNIT_EXPECT_LE(test, local.enabled, after.enabled);
+	KUNIT_EXPECT_EQ(test, local.running, local.enabled);
+}
+
+static void remote_read_excludes_guest(struct kunit *test)
+{
+	int cpu = other_cpu(test);
+	struct perf_event *event = open_event(test, cpu);
+	struct reading before, after;
+
+	smp_call_function_single(cpu, load_guest, NULL, 1);
+	before = read_event(event);
+	mdelay(GUEST_MS);
+	after = read_event(event);
+	smp_call_function_single(cpu, put_guest, NULL, 1);
+
+	KUNIT_EXPECT_EQ(test, after.enabled, before.enabled);
+	KUNIT_EXPECT_EQ(test, after.running, before.running);
+}
+
+static void migration_keeps_state(struct kunit *test)
+{
+	int from = other_cpu(test), to = raw_smp_processor_id();
+	struct perf_event *on = open_event(test, from);
+	struct perf_event *off = open_event(test, from);
+	struct reading on_before, off_before;
+
+	perf_event_disable(off);
+	off_before = read_event(off);
+
+	perf_pmu_migrate_context(test->priv, from, to);
+	on_before = read_event(on);
+	mdelay(1);
+
+	KUNIT_EXPECT_EQ(test, on->cpu, to);
+	KUNIT_EXPECT_GT(test, read_event(on).running, on_before.running);
+	KUNIT_EXPECT_EQ(test, read_event(off).enabled, off_before.enabled);
+}
+
+static struct kunit_case perf_time_cases[] = {
+	KUNIT_CASE(local_read_excludes_guest),
+	KUNIT_CASE(remote_read_excludes_guest),
+	KUNIT_CASE(migration_keeps_state),
+	{}
+};
+
+static struct kunit_suite perf_time_suite = {
+	.name = "perf_time",
+	.init = perf_time_init,
+	.test_cases = perf_time_cases,
+};
+
+kunit_test_suite(perf_time_suite);
