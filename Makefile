@@ -6,12 +6,22 @@ make run        Show real perf on both kernels, beside the true values
 make test       Run all tests           ONLY=kselftests,pmu,perf,runner,workflow
 make compare    Run the kselftests on both kernels, as one table
 make lint       Run the static checks   ONLY=layout,checkpatch,shell,python,kernel
+make stress     Run random, racing and failing calls, also on a debug kernel
+make mutate     Take out each fix in turn, and show a test failing
+make witness    Run the kernel's own perf tests on both kernels
+make check-configs   Compile the series in other configurations
+make bench      Compare the two kernels' costs, in guest instructions
 make tree       Apply the series to a git tree and print its path   ONLY=linux,qemu
 make save       Write that tree's commits back into this checkout   ONLY=linux,qemu
 make export     Write the series as numbered mails under export/    ONLY=linux,qemu
+make apply      Put the series on a new branch of your git tree     LINUX_SRC=TREE
+make check-series    Build and check each commit
+make dist       Build the selftests as a bundle for any x86-64 Linux
+make deb        Build kernel and perf packages                      CONFIG=FILE
 scripts/vm -h   Boot a guest and run a command of your own
 
 LINUX_SRC=PATH, QEMU_SRC=PATH   A tarball or tree to use instead of Debian's source
+BASE=6.12                       Use the backport to Linux 6.12 instead of 7.3
 PERF_TIMES_CACHE=DIR            Where sources and builds go; default: ~/.cache/perf-times
 endef
 
@@ -20,9 +30,13 @@ override ONLY := $(value ONLY)
 override LINUX_SRC := $(value LINUX_SRC)
 override QEMU_SRC := $(value QEMU_SRC)
 override PERF_TIMES_CACHE := $(value PERF_TIMES_CACHE)
-export ONLY LINUX_SRC QEMU_SRC PERF_TIMES_CACHE
+override BASE := $(value BASE)
+override CONFIG := $(value CONFIG)
+export ONLY BASE CONFIG LINUX_SRC QEMU_SRC PERF_TIMES_CACHE
 
-.PHONY: all run test compare lint tree save export help interpreter
+SCRIPTS := test compare lint stress mutate witness check-configs bench apply check-series dist deb
+
+.PHONY: all run tree save export help interpreter $(SCRIPTS)
 
 all: interpreter
 	@scripts/build
@@ -30,7 +44,7 @@ all: interpreter
 run: interpreter
 	@scripts/demo
 
-test compare lint: interpreter
+$(SCRIPTS): interpreter
 	@scripts/$@
 
 tree save export: interpreter
