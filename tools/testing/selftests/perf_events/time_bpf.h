@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Reading an event with bpf_perf_event_read_value(). */
+#ifndef TIME_BPF_H
+#define TIME_BPF_H
+
+#include <linux/bpf.h>
+
+#include "time_event.h"
+
+static inline int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
+{
+	int ret = syscall(SYS_bpf, command, attr, sizeof(*attr));
+
+	if (ret < 0 && (errno == ENOSYS || errno == EPERM))
+		SKIP_TEST("cannot use bpf(): %s", strerror(errno));
+
+	ASSERT_LE(0, ret);
+	return ret;
+}
+
+static inline int create_map(enum bpf_map_type type, size_t value_size)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.map_type = type;
+	attr.key_size = sizeof(int);
+	attr.value_size = value_size;
+	attr.max_entries = 1;
+	return call_bpf(BPF_MAP_CREATE, &attr);
+}
+
+static inline void access_map(enum bpf_cmd command, int map, void *value)
+{
+	union bpf_attr attr;
+	int key = 0;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.map_fd = map;
+	attr.key = (uintptr_t)&key;
+	attr.value = (uintptr_t)value;
+	call_bpf(command, &attr);
+}
+
+/* bpf_perf_event_read_value(events, 0, &results[0], sizeof(results[0])); return 0; */
+static inline int load_reader(int events, int results)
+{
+	const struct bpf_insn program[] = {
+		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, .imm = events }, {},
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = 0 },
+		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_3, BPF_PSEUDO_MAP_VALUE, .imm = results }, {},
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_4, .imm = sizeof(struct reading) },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0 },
+		{ BPF_JMP | BPF_EXIT },
+	};
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
+	attr.insns = (uintptr_t)program;
+	attr.insn_cnt = ARRAY_SIZE(program);
+	attr.license = (uintptr_t)"GPL";
+	return call_bpf(BPF_PROG_LOAD, &attr);
+}
+
+/* Returns a map in which each page fault of this task leaves a reading of @fd. */
+static inline int attach_bpf_reader(int fd)
+{
+	int events = create_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(fd));
+	int results = create_map(BPF_MAP_TYPE_ARRAY, sizeof(struct reading));
+	int trigger = open_event(THIS_TASK, EVENT(FAULTS, .sample_period = 1));
+
+	access_map(BPF_MAP_UPDATE_ELEM, events, &fd);
+	control(trigger, PERF_EVENT_IOC_SET_BPF, load_reader(events, results));
+	return results;
+}
+
+static inline struct reading read_with_bpf(int results)
+{
+	struct reading reading = {};
+
+	touch(1);
+	access_map(BPF_MAP_LOOKUP_ELEM, results, &reading);
+	return reading;
+}
+
+#endif /* TIME_BPF_H */

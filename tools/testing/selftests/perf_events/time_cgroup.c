@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Cgroup events: their clocks, and their effect on other events. */
+#define _GNU_SOURCE
+
+#include "time_check.h"
+#include "time_ring.h"
+
+TIME_FIXTURE(cgroup);
+FIXTURE_VARIANT_ADD(cgroup, software) { CGROUP, CPU_CLOCK };
+FIXTURE_VARIANT_ADD(cgroup, hardware) { CGROUP, CYCLES };
+
+/* The CPU's context is already active, so nothing else starts the cgroup's clock. */
+TEST_F(cgroup, first_event)
+{
+	struct reading reading;
+	struct watch watch;
+	int fd;
+
+	open_event(ALL_ON(home_cpu), EVENT(FAULTS, .pinned = 1));
+	spin(2 * MS);
+	watch = watch_start();
+	fd = open_event(self->target, EVENT(variant->kind));
+	watch_spin(&watch, 5 * MS);
+	reading = watch_read(&watch, fd);
+
+	EXPECT_RAN(reading, watch);
+}
+
+TEST_F(cgroup, enabled_again)
+{
+	struct watch watch = watch_start();
+	int fd = open_event(self->target, EVENT(variant->kind));
+	struct reading reading;
+
+	watch_spin(&watch, 3 * MS);
+	disable(fd);
+	watch_stop(&watch);
+	spin(10 * MS);
+	watch_resume(&watch);
+	enable(fd);
+	watch_spin(&watch, 3 * MS);
+	reading = watch_read(&watch, fd);
+
+	EXPECT_RAN(reading, watch);
+}
+
+TEST_F(cgroup, times_in_samples)
+{
+	int fd = open_event(self->target, EVENT(variant->kind, .disabled = 1, .sample_period = MS,
+						.sample_type = PERF_SAMPLE_READ));
+	struct ring ring = map_ring(fd);
+	struct watch watch = watch_start();
+	struct reading *sample;
+
+	enable(fd);
+	watch_spin(&watch, 5 * MS);
+	count_records(&ring, PERF_RECORD_SAMPLE);
+	sample = await_sample(&ring);
+	watch_stop(&watch);
+
+	EXPECT_RAN(*sample, watch);
+}
+
+TEST_F(cgroup, beside_task_event)
+{
+	struct watch watch = watch_start();
+	int fd = open_event(self->target, EVENT(variant->kind));
+	struct child child = child_start();
+	struct reading reading;
+
+	open_event(THIS_TASK, EVENT(FAULTS));
+	for (int i = 0; i < 5; i++) {
+		watch_spin(&watch, MS);
+		child_do(&child, CHILD_SPIN, 0);
+	}
+	reading = watch_read(&watch, fd);
+
+	EXPECT_RAN(reading, watch);
+}
+
+/*
+ *   the task is in   | outer | inner | neither |
+ *   outer's event    |=======|=======|         |
+ *   inner's event    |       |=======|         |
+ */
+TEST_F(cgroup, nested)
+{
+	int inner_dir = make_cgroup(true), neither = make_cgroup(false);
+	struct watch outer = watch_start(), inner;
+	int outer_fd = open_event(self->target, EVENT(variant->kind));
+	int inner_fd = open_event(CGROUP_ON(inner_dir, home_cpu), EVENT(variant->kind));
+
+	watch_spin(&outer, 20 * MS);
+	inner = watch_start();
+	move_to_cgroup(inner_dir, 0);
+	watch_spin(&inner, 3 * MS);
+	move_to_cgroup(neither, 0);
+	outer.min += inner.min;
+	watch_stop(&inner);
+	watch_stop(&outer);
+	spin(20 * MS);
+
+	EXPECT_RAN(read_event(outer_fd), outer);
+	EXPECT_RAN(read_event(inner_fd), inner);
+}
+
+/* An event that waits for a counter is read without a cross call. */
+TEST_F(cgroup, remote_read)
+{
+	struct target away = CGROUP_ON(self->target.pid, away_cpu());
+	int n = free_counters(), waiting, counting;
+	struct child child = child_start();
+
+	take_counters(away, n, PINNED);
+	waiting = open_member(away, EVENT(variant->kind), take_counters(away, 1, FLEXIBLE));
+	counting = open_event(away, EVENT(FAULTS));
+	child_do(&child, CHILD_RUN_ON, away.cpu);
+	child_post(&child, CHILD_SPIN, 15 * MS);
+
+	for (int i = 0; i < 3; i++) {
+		__u64 started, lag;
+
+		usleep(3000);
+		started = wall_time();
+		lag = -read_event(waiting).enabled;
+		lag += read_event(counting).enabled;
+		EXPECT_RANGE("lag of time_enabled", lag, 0, wall_time() - started + US);
+	}
+}
+
+TEST_F(cgroup, idle_cgroup_does_not_block)
+{
+	struct reading reading;
+	struct watch watch;
+	int fd;
+
+	open_event(CGROUP_ON(make_cgroup(false), home_cpu), EVENT(FAULTS));
+	fd = open_event(ALL_ON(home_cpu), EVENT(variant->kind, .disabled = 1));
+	watch = watch_start();
+	enable(fd);
+	watch_spin(&watch, 5 * MS);
+	reading = watch_read(&watch, fd);
+
+	EXPECT_RAN(reading, watch);
+}
+
+TEST_F(cgroup, bystander_keeps_time)
+{
+	struct watch watch;
+	int fd = open_event(ALL_ON(home_cpu), EVENT(variant->kind));
+	struct child child = child_start();
+	struct reading before, gained;
+
+	move_to_cgroup(make_cgroup(false), child.pid);
+	for (int i = 0; i < 32; i++)
+		open_event(self->target, EVENT(FAULTS));
+
+	watch = watch_start();
+	before = read_event(fd);
+	watch.min = -wall_time();
+	for (int i = 0; i < 200; i++)
+		child_do(&child, CHILD_SPIN, 0);
+	watch.min += wall_time();
+	gained = read_since(fd, before);
+	watch_stop(&watch);
+
+	EXPECT_RAN(gained, watch);
+}
+
+/* Enabling a pinned CPU event reschedules the task's events too. */
+TEST_F(cgroup, task_keeps_time)
+{
+	int fd = open_event(THIS_TASK, EVENT(variant->kind)), pinned;
+	struct reading before, gained;
+	struct watch watch;
+
+	for (int i = 0; i < 32; i++)
+		open_event(self->target, EVENT(FAULTS));
+	/* The hardware variant takes the path that competes for counters. */
+	pinned = open_event(self->target, EVENT(variant->kind == CYCLES ? INSTRUCTIONS : FAULTS,
+						.pinned = 1));
+
+	watch = watch_start();
+	before = read_event(fd);
+	watch.min = -cpu_time();
+	for (int i = 0; i < 200; i++) {
+		disable(pinned);
+		enable(pinned);
+	}
+	watch.min += cpu_time();
+	gained = read_since(fd, before);
+	watch_stop(&watch);
+
+	EXPECT_RAN(gained, watch);
+}
+
+TIME_FIXTURE(counters);
+FIXTURE_VARIANT_ADD(counters, hardware) { .scope = TASK };
+
+TEST_F(counters, pinned_beats_task_events)
+{
+	int n = free_counters(), dir = make_cgroup(false);
+	int pinned = take_counters(CGROUP_ON(dir, home_cpu), 1, PINNED);
+
+	/* With a second event, a failure cannot stop the PMU as in the next test. */
+	take_counters(CGROUP_ON(dir, home_cpu), 1, FLEXIBLE);
+	/* The context stays on while its task moves, or swaps it with a child's. */
+	take_counters((struct target){ .cpu = -1, .inherit = true }, n, FLEXIBLE);
+	move_to_cgroup(dir, child_start().pid);
+	move_to_cgroup(dir, 0);
+	spin(MS);
+
+	EXPECT_SAME("pinned events in error", in_error(pinned), 0);
+}
+
+/* The CPU's last cgroup event fails during the switch into its cgroup. */
+TEST_F(counters, error_leaves_pmu_on)
+{
+	int n = free_counters(), dir, winner, loser;
+	struct reading before;
+
+	need_consent("can stop a CPU's PMU until reboot");
+	dir = make_cgroup(false);
+	winner = take_counters(ALL_ON(home_cpu), n, PINNED);
+	loser = take_counters(CGROUP_ON(dir, home_cpu), 1, PINNED);
+	move_to_cgroup(dir, 0);
+	before = read_event(winner);
+	spin(5 * MS);
+
+	EXPECT_TRUE(in_error(loser));
+	EXPECT_LEAST("instructions of another event", read_since(winner, before).value, 10000);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Samples, the user page and BPF must agree with read(). */
+#define _GNU_SOURCE
+
+#include "time_bpf.h"
+#include "time_check.h"
+#include "time_page.h"
+#include "time_ring.h"
+
+/* The page's clock is rounded to its time_shift. */
+#define PAGE_ROUNDING	(2 * US)
+
+static void expect_between(struct reading got, struct reading before, struct reading after,
+			   __u64 slack)
+{
+	EXPECT_RANGE("value", got.value, before.value, after.value);
+	EXPECT_RANGE("time_enabled", got.enabled, before.enabled - slack, after.enabled + slack);
+	EXPECT_RANGE("time_running", got.running, before.running - slack, after.running + slack);
+}
+
+static void expect_page_agrees(int fd, struct perf_event_mmap_page *page, bool has_counter)
+{
+	struct reading before = read_event(fd), got = read_page(page), after = read_event(fd);
+
+	if (has_counter && !page->cap_user_rdpmc)
+		SKIP_TEST("user space may not read the counters");
+
+	if (has_counter)
+		expect_between(got, before, after, PAGE_ROUNDING);
+	else
+		EXPECT_RANGE("time_enabled", got.enabled, before.enabled - PAGE_ROUNDING,
+			     after.enabled + PAGE_ROUNDING);
+}
+
+/* The page of an event that is off is final as it stands. */
+static void expect_page_final(int fd, struct perf_event_mmap_page *page)
+{
+	struct reading final = read_event(fd);
+
+	EXPECT_SAME("time_enabled", page->time_enabled, final.enabled);
+	EXPECT_SAME("time_running", page->time_running, final.running);
+	EXPECT_SAME("value", page->offset, final.value);
+	EXPECT_SAME("index", page->index, 0);
+}
+
+TIME_FIXTURE(reader);
+FIXTURE_VARIANT_ADD(reader, clock) { TASK, TASK_CLOCK };
+FIXTURE_VARIANT_ADD(reader, software) { TASK, FAULTS };
+FIXTURE_VARIANT_ADD(reader, breakpoint) { TASK, BREAKPOINT };
+FIXTURE_VARIANT_ADD(reader, hardware) { TASK, INSTRUCTIONS };
+FIXTURE_VARIANT_ADD(reader, cpu) { CPU, TASK_CLOCK };
+FIXTURE_VARIANT_ADD(reader, cgroup) { CGROUP, TASK_CLOCK };
+
+TEST_F(reader, sample)
+{
+	int leader = open_event(self->target, EVENT(variant->kind));
+	struct reading before, after, got;
+	struct group_reading *sample;
+	struct ring ring;
+
+	ring = map_ring(open_member(self->target,
+				    EVENT(FAULTS, .sample_period = 1,
+					  .sample_type = PERF_SAMPLE_READ,
+					  .read_format = PERF_FORMAT_GROUP), leader));
+	usleep(1000);
+	spin(MS);
+	before = read_event(leader);
+	count_records(&ring, PERF_RECORD_SAMPLE);
+	touch(1);
+	sample = await_sample(&ring);
+	got = (struct reading){ sample->values[0], sample->enabled, sample->running };
+	after = read_event(leader);
+
+	expect_between(got, before, after, 0);
+}
+
+TEST_F(reader, bpf)
+{
+	int fd = open_event(self->target, EVENT(variant->kind));
+	int results = attach_bpf_reader(fd);
+	struct reading before, got;
+
+	usleep(1000);
+	spin(MS);
+	before = read_event(fd);
+	got = read_with_bpf(results);
+	expect_between(got, before, read_event(fd), 0);
+
+	/* The map holds the event for a while after the test has ended. */
+	disable(fd);
+}
+
+TEST_F(reader, page_after_sleep)
+{
+	int fd = open_event(self->target, EVENT(variant->kind));
+	struct ring ring = map_ring(fd);
+
+	spin(MS);
+	usleep(20000);
+
+	expect_page_agrees(fd, ring.page, variant->kind == INSTRUCTIONS);
+}
+
+TEST_F(reader, page_after_disable)
+{
+	int leader = open_event(self->target, EVENT(variant->kind));
+	int sibling = open_member(self->target, EVENT(TASK_CLOCK), leader);
+	struct ring rings[2] = { map_ring(leader), map_ring(sibling) };
+
+	spin(3 * MS);
+	touch(3);
+	disable(leader);
+
+	expect_page_final(leader, rings[0].page);
+	expect_page_final(sibling, rings[1].page);
+}
+
+TEST_F(reader, page_ignores_redirected_event)
+{
+	int fd = open_event(self->target, EVENT(variant->kind, .disabled = 1));
+	int other = open_event(self->target, EVENT(TASK_CLOCK));
+	struct ring ring = map_ring(fd);
+
+	control(other, PERF_EVENT_IOC_SET_OUTPUT, fd);
+	spin(MS);
+	disable(other);
+	enable(other);
+
+	expect_page_final(fd, ring.page);
+}
+
+TIME_FIXTURE(clock);
+FIXTURE_VARIANT_ADD(clock, task_clock) { TASK, TASK_CLOCK };
+FIXTURE_VARIANT_ADD(clock, cpu_clock) { TASK, CPU_CLOCK };
+
+TEST_F(clock, sample_has_own_times)
+{
+	struct watch watch = watch_start();
+	struct ring ring;
+	struct {
+		__u32 pid, tid;
+		struct reading reading;
+	} *sample;
+
+	ring = map_ring(open_event(TASK_ON(home_cpu),
+				   EVENT(variant->kind, .inherit = 1, .sample_period = MS,
+					 .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ)));
+	run_child(CHILD_SPIN, 20 * MS);
+	watch.started += 15 * MS;
+	watch_spin(&watch, 3 * MS);
+	count_records(&ring, PERF_RECORD_SAMPLE);
+	sample = await_sample(&ring);
+	watch_stop(&watch);
+
+	EXPECT_RAN(sample->reading, watch);
+	EXPECT_TIME("value", sample->reading.value, watch);
+}
+
+TEST_F(clock, group_sample_has_leaders_times)
+{
+	struct watch watch = watch_start();
+	int leader = open_event(THIS_TASK, EVENT(variant->kind));
+	struct group_reading *sample;
+	struct ring ring;
+
+	watch_spin(&watch, 10 * MS);
+	ring = map_ring(open_member(THIS_TASK,
+				    EVENT(variant->kind, .sample_period = MS,
+					  .sample_type = PERF_SAMPLE_READ,
+					  .read_format = PERF_FORMAT_GROUP), leader));
+	sample = await_sample(&ring);
+	watch_stop(&watch);
+
+	EXPECT_TIME("time_enabled", sample->enabled, watch);
+	EXPECT_TIME("time_running", sample->running, watch);
+}
+
+TEST_F(clock, page_of_running_event)
+{
+	struct watch watch = watch_start();
+	int fd = open_event(THIS_TASK, EVENT(variant->kind));
+	struct ring ring;
+
+	watch_spin(&watch, 3 * MS);
+	ring = map_ring(fd);
+	watch.min = ring.page->time_running;
+	watch_stop(&watch);
+
+	EXPECT_TIME("value", ring.page->offset, watch);
+}
+
+/* A documented limit, which spares a profiler one write per CPU at each switch. */
+TEST_F(clock, page_for_other_cpu_is_left_alone)
+{
+	struct ring ring = map_ring(open_event(TASK_ON(away_cpu()), EVENT(variant->kind)));
+	__u32 lock = ring.page->lock;
+
+	usleep(1000);
+
+	EXPECT_SAME("writes to the page", ring.page->lock - lock, 0);
+}
+
+TIME_FIXTURE(counter);
+FIXTURE_VARIANT_ADD(counter, hardware) { TASK, INSTRUCTIONS };
+
+TEST_F(counter, rdpmc_after_reset)
+{
+	int fd = open_event(THIS_TASK, EVENT(variant->kind));
+	struct ring ring = map_ring(fd);
+
+	spin(MS);
+	control(fd, PERF_EVENT_IOC_RESET, 0);
+
+	expect_page_agrees(fd, ring.page, true);
+}
+
+TEST_F(counter, page_of_waiting_sibling)
+{
+	struct ring ring;
+	int sibling;
+
+	take_counters(ALL_ON(home_cpu), free_counters(), PINNED);
+	sibling = open_member(THIS_TASK, EVENT(variant->kind),
+			      take_counters(THIS_TASK, 1, FLEXIBLE));
+	ring = map_ring(sibling);
+	spin(MS);
+	usleep(20000);
+
+	expect_page_agrees(sibling, ring.page, false);
+}
+
+TEST_F(counter, page_of_throttled_member)
+{
+	int leader = open_event(THIS_TASK, EVENT(CYCLES, .disabled = 1, .sample_period = 20000));
+	int sibling = open_member(THIS_TASK, EVENT(variant->kind), leader);
+	struct ring ring = map_ring(sibling);
+
+	change_setting(SAMPLE_RATE, "1000");
+	enable(leader);
+
+	for (int i = 0; i < 5; i++) {
+		spin(1500 * US);
+		expect_page_agrees(sibling, ring.page, true);
+	}
+}
+
+TEST_HARNESS_MAIN

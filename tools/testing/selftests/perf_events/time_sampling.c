@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Changes of period, and throttling. */
+#define _GNU_SOURCE
+
+#include "time_check.h"
+#include "time_ring.h"
+
+static void set_period(int fd, __u64 period)
+{
+	control(fd, PERF_EVENT_IOC_PERIOD, (unsigned long)&period);
+}
+
+TIME_FIXTURE(discrete);
+FIXTURE_VARIANT_ADD(discrete, software) { .kind = FAULTS };
+FIXTURE_VARIANT_ADD(discrete, breakpoint) { .kind = BREAKPOINT };
+
+TEST_F(discrete, new_period_starts_afresh)
+{
+	int fd = open_event(THIS_TASK, EVENT(variant->kind, .sample_period = 1000));
+	struct ring ring = map_ring(fd);
+
+	touch(80);
+	set_period(fd, 100);
+	touch(50);
+	EXPECT_SAME("samples after half a period", count_records(&ring, PERF_RECORD_SAMPLE), 0);
+	touch(100);
+	EXPECT_SAME("samples after one and a half", count_records(&ring, PERF_RECORD_SAMPLE), 1);
+}
+
+TIME_FIXTURE(steady);
+FIXTURE_VARIANT_ADD(steady, task_clock) { .kind = TASK_CLOCK };
+FIXTURE_VARIANT_ADD(steady, cpu_clock) { .kind = CPU_CLOCK };
+FIXTURE_VARIANT_ADD(steady, hardware) { .kind = CYCLES };
+
+static struct perf_event_attr slow_sampler(enum kind kind)
+{
+	return EVENT(kind, .sample_period = 100000 * MS, .sample_type = PERF_SAMPLE_PERIOD);
+}
+
+TEST_F(steady, periods_add_up)
+{
+	int fd = open_event(THIS_TASK, slow_sampler(variant->kind));
+	struct ring ring = map_ring(fd);
+
+	set_period(fd, MS);
+
+	for (int i = 0; i < 3; i++)
+		EXPECT_SAME("period in a sample", *(__u64 *)await_sample(&ring), MS);
+}
+
+TEST_F(steady, period_reaches_children)
+{
+	struct target target = { .cpu = home_cpu, .inherit = true };
+	int fd = open_event(target, slow_sampler(variant->kind));
+	struct ring ring = map_ring(fd);
+	struct child live;
+
+	forbid_swaps();
+	live = child_start();
+	set_period(fd, MS);
+
+	child_do(&live, CHILD_SPIN, 20 * MS);
+	EXPECT_LEAST("samples of a live child", count_records(&ring, PERF_RECORD_SAMPLE), 3);
+	run_child(CHILD_SPIN, 20 * MS);
+	EXPECT_LEAST("samples of a new child", count_records(&ring, PERF_RECORD_SAMPLE), 3);
+}
+
+/* The leader uses up its samples in a small part of each tick. */
+TEST_F(steady, throttled_group)
+{
+	int leader = open_event(THIS_TASK, EVENT(variant->kind, .disabled = 1,
+						 .sample_period = 20000));
+	int clock = open_member(THIS_TASK, EVENT(CPU_CLOCK), leader);
+	struct reading reading;
+	struct watch watch;
+
+	change_setting(SAMPLE_RATE, "500");
+	watch = watch_start();
+	enable(leader);
+	watch_spin(&watch, 40 * MS);
+	disable(leader);
+	reading = watch_read(&watch, clock);
+
+	EXPECT_RANGE("time_running", reading.running, 1, reading.enabled * 3 / 4);
+	EXPECT_TIME("time_enabled", reading.enabled, watch);
+	EXPECT_SAME("value", reading.value, reading.running);
+	EXPECT_SAME("leader's time_running", read_event(leader).running, reading.running);
+}
+
+TIME_FIXTURE(clock);
+FIXTURE_VARIANT_ADD(clock, task_clock) { .kind = TASK_CLOCK };
+FIXTURE_VARIANT_ADD(clock, cpu_clock) { .kind = CPU_CLOCK };
+
+TEST_F(clock, new_frequency)
+{
+	int fd = open_event(THIS_TASK, EVENT(variant->kind, .freq = 1, .sample_freq = 1,
+					     .sample_type = PERF_SAMPLE_PERIOD));
+	struct ring ring = map_ring(fd);
+
+	set_period(fd, 250);
+	EXPECT_SAME("period at 250 Hz", *(__u64 *)await_sample(&ring), 4 * MS);
+
+	/* Too high for a frequency, so it is a period. */
+	set_period(fd, 2 * MS);
+	count_records(&ring, PERF_RECORD_SAMPLE);
+	EXPECT_SAME("period", *(__u64 *)await_sample(&ring), 2 * MS);
+}
+
+TEST_HARNESS_MAIN
