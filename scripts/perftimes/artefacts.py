@@ -11,6 +11,7 @@ from .cli import CHECKOUT
 from .upstream import LINUX, QEMU
 
 KERNELS = {"stock": stock, "patched": patched}
+KERNEL_NAMES = ("patched", "stock", "debug")
 KERNEL_PATHS = r"(?!Documentation/|MAINTAINERS|tools/(testing|perf|lib/perf|include/uapi)/)"
 UAPI_PATHS = r"(arch/x86/)?include/uapi/"
 
@@ -72,22 +73,41 @@ cp build/qemu-system-x86_64 "$OUT"
 )
 
 
-def configure_kernel(objects: str) -> str:
+def configure_kernel(objects: str, compiler: str = "gcc") -> str:
     """With the objects inside the source, paths are relative, so ccache hits in any tree."""
     return f"""
-kbuild() {{ make O={objects} CC="ccache gcc" -j"$JOBS" "$@"; }}
+kbuild() {{ make O={objects} CC="ccache {compiler}" -j"$JOBS" "$@"; }}
 kbuild tinyconfig
 scripts/kconfig/merge_config.sh -m -O {objects} {objects}/.config "$IN"/*.config
 kbuild olddefconfig
 """
 
 
-def kernel_config() -> dict[str, bytes]:
-    return {"guest.config": (CHECKOUT / "configs/guest.config").read_bytes()}
+def kernel_config(*overlays: str) -> dict[str, bytes]:
+    """The fragments are merged in the order of their names, so the overlays' sort last."""
+    files = {"guest": "guest"} | {f"over-{name}": name for name in overlays}
+    return {
+        f"{name}.config": (CHECKOUT / "configs" / f"{file}.config").read_bytes()
+        for name, file in files.items()
+    }
+
+
+def _debug_kernel() -> Path:
+    """Beside the image lie its .config, and gcov's notes under their objects' paths."""
+    script = f"""{configure_kernel("build")}
+kbuild GCOV_PROFILE='$(if $(filter kernel/events arch/x86/events,$(obj)),y)' bzImage
+cd build
+cp arch/x86/boot/bzImage vmlinux .config "$OUT"
+cp --parents {{kernel,arch/x86}}/events/*.gcno "$OUT"
+"""
+    recipe = Recipe("kernel", script, KERNEL_PATHS, kernel_config("debug"), workshop="debug")
+    return build(recipe, patched(LINUX), "the debug kernel") / "bzImage"
 
 
 @functools.cache
 def kernel(name: str) -> Path:
+    if name == "debug":
+        return _debug_kernel()
     script = (
         configure_kernel("build")
         + 'kbuild bzImage\ncp build/{arch/x86/boot/bzImage,vmlinux} "$OUT"'
@@ -130,6 +150,11 @@ def guest_program(source: Path) -> Path:
 
 def init() -> Path:
     return guest_program(CHECKOUT / "scripts/guest/init.c")
+
+
+def guest_files() -> dict[str, Path]:
+    """Return the programs that every guest has, by their paths there."""
+    return {"init": init(), "bin/busybox": Path("/bin/busybox"), "usr/local/bin/perf": perf()}
 
 
 def prepare_guests(*kernels: str) -> None:

@@ -6,7 +6,6 @@ import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from . import artefacts
 from .cli import Failure
 
 ADDED_MIB_LIMIT = 128
@@ -31,16 +30,13 @@ def _entry(name: str, mode: int, content: bytes = b"") -> bytes:
     return b"".join(part + bytes(-len(part) % 4) for part in (header, content))
 
 
-def pack(archive: Path, added: Sequence[Path], job_files: Mapping[str, bytes]) -> Path:
+def tree(directory: Path, place: str) -> dict[str, Path]:
+    """Return a directory's files, by the paths that they get under place."""
+    return {f"{place}/{f.relative_to(directory)}": f for f in directory.rglob("*") if f.is_file()}
+
+
+def pack(archive: Path, files: Mapping[str, Path], job_files: Mapping[str, bytes]) -> Path:
     """job_files are init's instructions, by their names under /job."""
-    selftests = artefacts.selftests()
-    files = {
-        "init": artefacts.init(),
-        "bin/busybox": Path("/bin/busybox"),
-        "usr/local/bin/perf": artefacts.perf(),
-        **{f"usr/local/bin/{file.name}": file for file in added},
-        **{f"kselftest/{f.relative_to(selftests)}": f for f in selftests.rglob("*") if f.is_file()},
-    }
     directories = {str(one) for name in files for one in Path(name).parents[:-1]}
     with archive.open("wb") as sink:
         for name in sorted(directories | {"job"}):

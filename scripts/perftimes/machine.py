@@ -6,30 +6,23 @@ import os
 import struct
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO
 
-from . import artefacts, cache, initramfs, kernel_log
+from . import artefacts, boards, cache, initramfs, kernel_log
 from .cli import Failure
 from .process import output
 
-INTEL = "qemu64,vendor=GenuineIntel,family=6"
-CPU_MODELS = {
-    "intel": f"{INTEL},model=2,pmu=on",
-    "amd": "EPYC,check=off,x-pmu-counters=6,pmu=on",
-    "hybrid": f"{INTEL},model=151,level=0x1a,x-pmu-counters=6,x-pmu-atoms=0xaa,pmu=on",
-    "none": f"{INTEL},model=2",
-}
 MAX_CPUS = 8
+MEMORY_MIB = 512
+# KASAN takes an eighth, and holds back what is freed.
+DEBUG_MEMORY_MIB = 1024
 # The kernel would silently drop whatever goes past 2,047 bytes in all.
 MAX_APPEND_BYTES = 1800
-KERNEL_ARGUMENTS = (
-    "console=ttyS0,115200 ignore_loglevel printk.devkmsg=on panic=-1 reboot=t "
-    "tsc=reliable nmi_watchdog=0 nokaslr norandmaps"
-)
+KERNEL_ARGUMENTS = "ignore_loglevel printk.devkmsg=on panic=-1 nmi_watchdog=0 nokaslr norandmaps"
 FRAME_HEADER = struct.Struct("<BH")
 POLL_SECONDS = 0.02
 
@@ -64,6 +57,19 @@ class Job:
     timeout: int = 600
     stdin: bytes = b""
     output_is_terminal: bool = False
+    arch: str = "x86-64"
+    accel: str = "tcg"
+    # Without it, each vCPU has a thread of its own and the clock is the host's.
+    icount: bool = True
+    # More files, by their paths in the guest.
+    files: Mapping[str, Path] = field(default_factory=dict)
+    # A shell script that runs after the command, whose status stands.
+    epilogue: str = ""
+
+    @property
+    def machine(self) -> str:
+        """As tests/expected-skips names it."""
+        return f"{self.pmu if self.arch == 'x86-64' else self.arch}/{self.cpus}"
 
 
 def _check(job: Job) -> None:
@@ -75,8 +81,10 @@ def _check(job: Job) -> None:
         raise Failure("--timeout must not be negative")
     if len(os.fsencode(" ".join(job.append))) > MAX_APPEND_BYTES:
         raise Failure(f"--append is longer than the limit of {MAX_APPEND_BYTES} bytes")
-    if job.kernel not in artefacts.KERNELS and not Path(job.kernel).is_file():
-        raise Failure(f"--kernel: '{job.kernel}' is not patched, stock or a file")
+    if job.kernel not in artefacts.KERNEL_NAMES and not Path(job.kernel).is_file():
+        raise Failure(f"--kernel: '{job.kernel}' is not patched, stock, debug or a file")
+    if job.arch == "arm64" and (job.accel == "kvm" or job.kernel == "debug"):
+        raise Failure("--accel kvm and --kernel debug are for x86-64 only")
     initramfs.check_added(job.add)
     if job.out:
         job.out.mkdir(parents=True, exist_ok=True)
@@ -84,30 +92,44 @@ def _check(job: Job) -> None:
             raise Failure(f"--out: cannot write to {job.out}")
 
 
+def _board(job: Job) -> boards.Board:
+    if job.arch == "arm64":
+        return boards.arm64(job.pmu, job.icount)
+    return boards.kvm(job.pmu) if job.accel == "kvm" else boards.x86(job.pmu, job.icount)
+
+
 def _qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
-    kernel = artefacts.kernel(job.kernel) if job.kernel in artefacts.KERNELS else Path(job.kernel)
+    board = _board(job)
+    kernel = board.kernel(job.kernel) if job.kernel in artefacts.KERNEL_NAMES else Path(job.kernel)
+    files = board.files | {f"usr/local/bin/{file.name}": file for file in job.add}
+    wrapper = ["sh", "-c", f'"$@"; status=$?; {job.epilogue}; exit $status', "sh"]
+    command = [*wrapper, *job.command] if job.epilogue else job.command
     job_files = {
-        "command": b"".join(os.fsencode(word) + b"\0" for word in job.command),
+        "command": b"".join(os.fsencode(word) + b"\0" for word in command),
         "input": job.stdin,
     }
     flags = {"send-out": job.out, "output-is-terminal": job.output_is_terminal}
     job_files |= {name: b"" for name, wanted in flags.items() if wanted}
     # Files never make the guest wait, as a full pipe would.
-    uarts = ["-serial", f"file:{log}", "-serial", f"file:{work}/channel"]
-    if not job.command:
-        uarts += ["-chardev", "stdio,id=terminal,signal=off", "-serial", "chardev:terminal"]
+    streams = {
+        "log": f"file,path={log}",
+        "channel": f"file,path={work}/channel",
+        "terminal": "null" if job.command else "stdio,signal=off",
+    }
+    # An idle guest skips ahead to its next timer, unless a person is typing.
+    icount = "-icount", f"shift=0,sleep={'off' if job.command else 'on'}"
+    arguments = [board.kernel_arguments, KERNEL_ARGUMENTS, *job.append]
     return [
         # Whatever kills us must not leave a guest running.
-        *("setpriv", "--pdeathsig", "TERM", artefacts.emulator()),
-        *("-machine", "pc", "-m", "512", "-nodefaults", "-display", "none", "-nic", "none"),
-        *("-accel", "tcg", "-cpu", f"{CPU_MODELS[job.pmu]},x-pmu-steady=on"),
-        *("-smp", str(job.cpus), "-no-reboot"),
-        # An idle guest skips ahead to its next timer, unless a person is typing.
-        *("-icount", f"shift=0,sleep={'off' if job.command else 'on'}"),
+        *("setpriv", "--pdeathsig", "TERM", board.emulator),
+        *("-m", str(DEBUG_MEMORY_MIB if job.kernel == "debug" else MEMORY_MIB)),
+        *("-nodefaults", "-display", "none", "-nic", "none", "-smp", str(job.cpus), "-no-reboot"),
+        *(word for name, kind in streams.items() for word in ("-chardev", f"{kind},id={name}")),
+        *board.options,
+        *(icount if job.icount and job.accel == "tcg" else ()),
         *("-seed", "1", "-rtc", "base=2026-01-01,clock=vm"),
-        *("-kernel", kernel, "-append", " ".join([KERNEL_ARGUMENTS, *job.append])),
-        *("-initrd", initramfs.pack(work / "initramfs", job.add, job_files)),
-        *uarts,
+        *("-kernel", kernel, "-append", " ".join(arguments)),
+        *("-initrd", initramfs.pack(work / "initramfs", {**files, **job.files}, job_files)),
     ]
 
 

@@ -13,6 +13,9 @@ BUILD = (
     "libfdt-dev libglib2.0-dev libpixman-1-dev meson ninja-build pkgconf zlib1g-dev "
     "busybox-static qemu-system-data seabios"
 )
+ARM64 = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm"
+KVM = "qemu-system-x86"
+WITNESS = "bash bc binutils coreutils grep sed"
 LINT = "mypy perl shellcheck sparse"
 
 

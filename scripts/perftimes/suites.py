@@ -2,9 +2,11 @@
 """The parts of make test. Each builds what it needs and returns runs that can go in parallel."""
 
 import unittest
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from textwrap import indent
 
 from . import artefacts, expectations, harness, machine, perf_jobs
 from .cli import CHECKOUT, Failure
@@ -22,28 +24,54 @@ class Run:
     results: Callable[[], list[Result]]
 
 
+def _totals(results: list[Result]) -> str:
+    count = Counter(result.outcome for result in results)
+    return (
+        f"{count[Outcome.PASS]} passed, {count[Outcome.FAIL]} failed, {count[Outcome.SKIP]} skipped"
+    )
+
+
+def report(runs: list[Run]) -> int:
+    """Carry out the runs, end with the totals, and return the exit status."""
+    everything: list[Result] = []
+    failed = []
+    for run, results in zip(runs, harness.in_parallel(run.results for run in runs), strict=True):
+        print(f"{run.title:<48} {_totals(results)}", flush=True)
+        everything += results
+        for result in results:
+            if result.outcome == Outcome.FAIL:
+                print(f"  FAIL {result.name}\n{indent(result.detail.rstrip(), '    ')}", flush=True)
+                failed.append(f"FAIL {run.title}: {result.name}")
+    print("", *failed, _totals(everything), sep="\n")
+    return 1 if failed else 0
+
+
 def holding_skips(run: Callable[[machine.Job], list[Result]], job: machine.Job) -> list[Result]:
     """Run a guest, and fail the skips that tests/expected-skips does not allow on it."""
     rows = expectations.read_rows(TESTS / "expected-skips", "MACHINE CASE")
-    name = f"{job.pmu}/{job.cpus}"
-    expected = [case for where, case in rows if expectations.matches(name, [where])]
+    expected = [case for where, case in rows if expectations.matches(job.machine, [where])]
     return [expectations.judge_skip(result, expected) for result in run(job)]
 
 
-def _guest_run(program: str, run: Callable[[machine.Job], list[Result]], job: machine.Job) -> Run:
-    return Run(f"{program} on {job.pmu}/{job.cpus}", partial(holding_skips, run, job))
+def guest_run(program: str, run: Callable[[machine.Job], list[Result]], job: machine.Job) -> Run:
+    return Run(f"{program} on {job.machine}", partial(holding_skips, run, job))
 
 
-def _kselftests() -> Iterator[Run]:
-    artefacts.prepare_guests("patched")
+def kselftest_machines() -> Iterator[tuple[str, str]]:
+    """Pair each program with the PMUs that it runs on."""
     every = harness.kselftest_programs()
     # Ours must skip where there is no PMU. Upstream's remove_on_exec just fails there.
     ours = [program for program in every if (OUR_KSELFTESTS / f"{program}.c").exists()]
     hybrid = [program for program in ours if expectations.matches(program, ON_HYBRID)]
     for pmu, programs in ("intel", every), ("amd", every), ("hybrid", hybrid), ("none", ours):
-        for program in programs:
-            run = partial(harness.run_kselftest, program)
-            yield _guest_run(f"kselftest {program}", run, machine.Job(pmu=pmu))
+        yield from ((program, pmu) for program in programs)
+
+
+def _kselftests() -> Iterator[Run]:
+    artefacts.prepare_guests("patched")
+    for program, pmu in kselftest_machines():
+        run = partial(harness.run_kselftest, program)
+        yield guest_run(f"kselftest {program}", run, machine.Job(pmu=pmu))
 
 
 def _pmu() -> Iterator[Run]:
@@ -53,7 +81,7 @@ def _pmu() -> Iterator[Run]:
         for program in programs:
             job = machine.Job([program.name], pmu=pmu, cpus=cpus, add=[program])
             run = partial(harness.run_program, program.name)
-            yield _guest_run(f"pmu {program.name}", run, job)
+            yield guest_run(f"pmu {program.name}", run, job)
     yield from _unit_tests("pmu")
 
 
@@ -79,7 +107,7 @@ def _perf() -> Iterator[Run]:
     artefacts.prepare_guests("patched")
     perf_jobs.workloads()
     for pmu in "intel", "amd":
-        yield _guest_run("perf", _run_perf, machine.Job(pmu=pmu))
+        yield guest_run("perf", _run_perf, machine.Job(pmu=pmu))
 
 
 def _run_unit_tests(group: unittest.TestSuite) -> list[Result]:

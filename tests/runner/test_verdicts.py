@@ -5,7 +5,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from perftimes import kernel_log
+from perftimes import harness, kernel_log
 from perftimes.expectations import comparison_problems, judge_skip
 from perftimes.results import Outcome, Result, parse_ktap
 
@@ -15,6 +15,18 @@ PASS, FAIL, SKIP = Outcome.PASS, Outcome.FAIL, Outcome.SKIP
 def outcomes(text, expected_skips=(), trouble=""):
     results = parse_ktap("p", text, trouble)
     return {result.name: judge_skip(result, expected_skips).outcome for result in results}
+
+
+class Listings(unittest.TestCase):
+    def test_variants_and_tests_multiply(self):
+        long = "a_fixture_with_a_very_long_name"
+        rows = [("# FIXTURE", "VARIANT", "TEST"), ("f", "v", "a"), ("", "w", "")]
+        rows += [("-" * 80,), (long, "", "b"), ("", "", "c")]
+        form = "{:20} {:25} {}\n"
+        text = "".join(form.format(*row) if row[1:] else f"{row[0]}\n" for row in rows)
+        self.assertEqual(
+            harness.parse_case_list(text), ["f.v.a", "f.w.a", f"{long}.b", f"{long}.c"]
+        )
 
 
 class Verdicts(unittest.TestCase):

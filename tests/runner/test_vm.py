@@ -67,6 +67,11 @@ class Commands(unittest.TestCase):
         self.assertEqual(result.stdout, b"0\n3\nprobe=1 probe=2\nAMD\n3\n", result.stderr)
         self.assertEqual(result.returncode, 128 + 15)
 
+    def test_without_icount_there_is_no_pmu(self):
+        script = "nproc; ls /sys/bus/event_source/devices | grep -c cpu"
+        self.assertEqual(vm("--", "sh", "-c", script).stdout, b"2\n1\n")
+        self.assertEqual(vm("--no-icount", "--", "sh", "-c", script).stdout, b"2\n0\n")
+
     def test_a_missing_command(self):
         result = vm("--", "absent")
         self.assertEqual(result.returncode, 127)
@@ -100,6 +105,10 @@ class Failures(unittest.TestCase):
         report = "WARNING: kernel/events/core.c:1 at event_sched_in"
         self.check(vm("--", "sh", "-c", f"echo '{report}' >/dev/kmsg"), FAILED, report)
 
+    def test_a_kunit_failure_is_a_report(self):
+        report = "    not ok 2 a_case"
+        self.check(vm("--", "sh", "-c", f"echo '{report}' >/dev/kmsg"), FAILED, report)
+
     def test_a_time_out(self):
         result = vm("--timeout", "1", "--", "sh", "-c", "while :; do :; done")
         self.check(result, TIMED_OUT, "timed out after 1 s")
@@ -115,7 +124,12 @@ class Failures(unittest.TestCase):
                 (["--pmu", "arm"], "invalid choice: 'arm'"),
                 (["--cpus", "9"], "from 1 to 8"),
                 (["--pmu", "hybrid", "--cpus", "1"], "at least two CPUs"),
-                (["--kernel", "stok"], "'stok' is not patched, stock or a file"),
+                (["--kernel", "stok"], "'stok' is not patched, stock, debug or a file"),
+                (["--no-icount", "--pmu", "amd"], "--pmu amd needs icount"),
+                (["--arch", "arm64", "--pmu", "amd"], "--pmu amd does not go with --arch arm64"),
+                (["--arch", "arm64", "--kernel", "debug"], "for x86-64 only"),
+                (["--accel", "kvm", "--pmu", "amd"], "--pmu amd does not go with --accel kvm"),
+                (["--pmu", "native"], "needs --arch arm64 or --accel kvm"),
                 (["--kernel", __file__], "QEMU failed"),
                 (["--add", "absent"], "no such file: absent"),
                 (["--add", huge.name], "limit of 128 MiB"),
