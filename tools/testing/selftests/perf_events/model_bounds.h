@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Arithmetic on what is only partly known. User space cannot tell at which
+ * instant of a system call an event changed, nor whose turn it is on a counter.
+ */
+#ifndef MODEL_BOUNDS_H
+#define MODEL_BOUNDS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/param.h>
+
+/* The set of possible answers, so that "a | b" means one or the other. */
+enum truth { NO = 1, YES = 2, MAYBE = NO | YES };
+
+static enum truth known(bool fact)
+{
+	return fact ? YES : NO;
+}
+
+static enum truth both(enum truth a, enum truth b)
+{
+	return (a & b & YES) | ((a | b) & NO);
+}
+
+static enum truth opposite(enum truth a)
+{
+	return a == MAYBE ? MAYBE : known(a == NO);
+}
+
+struct range {
+	int64_t min, max;
+};
+
+static struct range exactly(int64_t value)
+{
+	return (struct range){ value, value };
+}
+
+static void add_if(struct range *sum, enum truth condition, struct range amount)
+{
+	if (condition == YES)
+		sum->min += amount.min;
+	if (condition & YES)
+		sum->max += amount.max;
+}
+
+#endif /* MODEL_BOUNDS_H */
