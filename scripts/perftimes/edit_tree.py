@@ -16,11 +16,13 @@ from .split import split
 from .upstream import Upstream
 
 SAVED_SERIES = "perf-times.saved-series"
+# Marks a tree that may be saved over that series, but does not yet hold all of it.
+MENDING = "mending-"
 OPERATIONS_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD")
 
 
 def _location(upstream: Upstream) -> Path:
-    return cache.root() / "trees" / f"{upstream.name}-{cache.key(CHECKOUT)[:8]}"
+    return cache.root() / "trees" / f"{upstream.label}-{cache.key(CHECKOUT)[:8]}"
 
 
 def _record_agreement(git: Git, fingerprint: str) -> None:
@@ -73,6 +75,18 @@ def _both_changed(git: Git, work: str) -> Failure:
     )
 
 
+def _tree(upstream: Upstream, base: str, head: str, fingerprint: str) -> Git:
+    """Return the tree, which starts out at head if there is none yet."""
+
+    def create(draft: Path, _lock: int) -> None:
+        say(f"Checking out {store.origin(upstream)}")
+        _initialise(upstream, Git(draft))
+        _check_out(Git(draft), base, head, fingerprint)
+
+    path = _location(upstream)
+    return Git(cache.once(path, path.name, create))
+
+
 def update(upstream: Upstream) -> Path:
     """Bring the tree up to date with the checkout."""
     path = _location(upstream)
@@ -80,13 +94,7 @@ def update(upstream: Upstream) -> Path:
     fingerprint = series.fingerprint(patches)
     base = store.base(upstream)
     head = export.apply(upstream, base, patches)
-
-    def create(draft: Path, _lock: int) -> None:
-        say(f"Checking out {store.origin(upstream)}")
-        _initialise(upstream, Git(draft))
-        _check_out(Git(draft), base, head, fingerprint)
-
-    git = Git(cache.once(path, path.name, create))
+    git = _tree(upstream, base, head, fingerprint)
     with cache.lock(path.name):
         work = _unfinished_work(git) or (_has_unsaved_commits(git) and "unsaved commits")
         if _checkout_changed(git, fingerprint) or git.resolve("base") != base:
@@ -96,6 +104,29 @@ def update(upstream: Upstream) -> Path:
         elif work:
             say(f"{upstream.name}: the tree has {work}, and stays as it is")
     return path
+
+
+def mend(upstream: Upstream) -> Path:
+    """Apply the series with git am, which stops at a patch that has to be mended by hand."""
+    patches = series.load(upstream)
+    fingerprint = series.fingerprint(patches)
+    base = store.base(upstream)
+    git = _tree(upstream, base, base, fingerprint)
+    with cache.lock(git.path.name):
+        if work := _unfinished_work(git) or (_has_unsaved_commits(git) and "unsaved commits"):
+            raise Failure(f"{git.path} has {work}; finish and save that first")
+        _check_out(git, base, base, MENDING + fingerprint)
+        try:
+            git("am", "--reject", "--keep-cr", stdin="".join(export.mails(patches).values()))
+        except CommandFailed:
+            number = int((git.path / ".git/rebase-apply/next").read_text())
+            say(
+                f"{upstream.locate(patches[number - 1].path)} does not apply. In the tree, make "
+                "the changes that the *.rej files hold, delete those, and run:\n"
+                "    git add --all && git am --continue\n"
+                "Do so at each stop, then run make save."
+            )
+    return git.path
 
 
 def save(upstream: Upstream) -> None:
@@ -114,6 +145,7 @@ def save(upstream: Upstream) -> None:
         if checkout_changed and not _has_unsaved_commits(git):
             say(f"{upstream.name}: nothing to save; the checkout is newer, so run make tree")
             return
+        checkout_changed &= _checkout_changed(git, MENDING + series.fingerprint(old))
         base = git("rev-parse", "base").strip()
         if git("rev-list", "-1", "HEAD..base"):
             raise Failure(f"the series in {git.path} does not start at 'base'; rebase it")

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from . import cache, series, store
 from .cli import Failure
-from .patch import NewFile, Patch, split_diff
+from .patch import Change, NewFile, Patch, split_diff
 from .process import CommandFailed, Git, decode, encode
 from .upstream import Upstream
 
 MBOX_SEPARATOR = f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n"
+NUMBERED = "[0-9][0-9][0-9][0-9]-*.patch"
 
 
 def _creation(file: NewFile) -> str:
@@ -26,23 +27,30 @@ def _creation(file: NewFile) -> str:
     )
 
 
-def _mail(patch: Patch, number: int, total: int) -> str:
+def whole_diff(change: Change) -> str:
+    return "".join(sorted([*split_diff(change.diff), *map(_creation, change.new_files)]))
+
+
+def tag(prefix: str, number: int, total: int) -> str:
+    return f"{prefix} {number:0{len(str(total))}}/{total}"
+
+
+def _mail(patch: Patch, subject_tag: str) -> str:
     change = patch.change
-    diff = "".join(sorted([*split_diff(change.diff), *map(_creation, change.new_files)]))
+    diff = whole_diff(change)
     try:
         # Inside a repository, git apply would leave out the files above its directory.
         statistics = Git(Path("/"))("apply", "--stat", "--summary", stdin=diff)
     except CommandFailed as error:
         raise Failure(f"{patch.path} is not a valid patch:\n{error.complaint}") from error
     notes = f"{patch.notes}\n\n" if patch.notes else ""
-    tag = f"PATCH {number:0{len(str(total))}}/{total}"
-    return MBOX_SEPARATOR + change.mail(tag, f"{notes}{statistics}\n{diff}")
+    return MBOX_SEPARATOR + change.mail(subject_tag, f"{notes}{statistics}\n{diff}")
 
 
-def mails(patches: Sequence[Patch]) -> dict[str, str]:
+def mails(patches: Sequence[Patch], prefix: str = "PATCH") -> dict[str, str]:
     """Return the mails in order, by their file names."""
     return {
-        f"{number:04}-{patch.change.slug}.patch": _mail(patch, number, len(patches))
+        f"{number:04}-{patch.change.slug}.patch": _mail(patch, tag(prefix, number, len(patches)))
         for number, patch in enumerate(patches, 1)
     }
 
@@ -51,7 +59,7 @@ def write(patches: Sequence[Patch], directory: Path) -> None:
     """Replace an earlier export. A cover letter, numbered 0000, stays."""
     composed = mails(patches)
     directory.mkdir(parents=True, exist_ok=True)
-    for stale in directory.glob("[0-9][0-9][0-9][0-9]-*.patch"):
+    for stale in directory.glob(NUMBERED):
         if not stale.name.startswith("0000"):
             stale.unlink()
     for name, mail in composed.items():
@@ -68,12 +76,8 @@ def _commit_mail(git: Git, mail: str, parent: str, work: Path) -> str:
     return git.commit(git("write-tree").strip(), message, author, parent)
 
 
-def apply(upstream: Upstream, base: str, patches: Sequence[Patch]) -> str:
-    """Return the last commit of the series on top of base."""
-    repository = store.repository(upstream)
-    reference = f"refs/applied/{cache.key(base, series.fingerprint(patches))}"
-    if head := repository.resolve(reference):
-        return head
+def commit_series(repository: Git, base: str, patches: Sequence[Patch], upstream: Upstream) -> str:
+    """Commit the patches on top of base, and return the last commit. No reference changes."""
     with cache.scratch() as work:
         git = repository.using(GIT_INDEX_FILE=work / "index")
         git("read-tree", base)
@@ -84,9 +88,19 @@ def apply(upstream: Upstream, base: str, patches: Sequence[Patch]) -> str:
             except CommandFailed as error:
                 described = git("log", "-1", "--format=%s (commit %h)", base).strip()
                 raise Failure(
-                    f"{upstream.root / patch.path} does not apply to {described}:\n"
+                    f"{upstream.locate(patch.path)} does not apply to {described}:\n"
                     f"{error.complaint}"
                 ) from error
+    return head
+
+
+def apply(upstream: Upstream, base: str, patches: Sequence[Patch]) -> str:
+    """Return the last commit of the series on top of base, in the cache's repository."""
+    repository = store.repository(upstream)
+    reference = f"refs/applied/{cache.key(base, series.fingerprint(patches))}"
+    if head := repository.resolve(reference):
+        return head
+    head = commit_series(repository, base, patches, upstream)
     with cache.lock(f"{upstream.name}-git"):
         repository("update-ref", reference, head)
     return head

@@ -4,8 +4,10 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterable
 
-from . import artefacts, builder, store
+from . import artefacts, builder, cache, store
+from .builder import Source
 from .cli import CHECKOUT
 from .patch import split_diff
 from .upstream import LINUX
@@ -13,51 +15,80 @@ from .upstream import LINUX
 # Also stands in for the headers that the series touches.
 CORE = "kernel/events/core.c"
 DIAGNOSTIC = re.compile(r"(?:Warning: )?(?:\.\./|\./)*(?P<path>[\w./-]+):(?P<line>\d+)[: ]")
+WORKSHOP = "checks"
+# Brings in the KUnit tests, and with them the code for guests that own the PMU.
+KUNIT_CONFIG = b"CONFIG_KUNIT=y\nCONFIG_PERF_TIME_KUNIT_TEST=y\n"
 
 
-def added_lines(diff: str) -> dict[str, set[int]]:
-    """Read a diff that has no context lines."""
+def _diff(source: Source) -> str:
+    return store.repository(LINUX)("diff-tree", "-r", "-p", "-U0", source.base, source.head)
+
+
+def added_lines(source: Source) -> dict[str, set[int]]:
     added: dict[str, set[int]] = {}
-    for part in split_diff(diff):
+    for part in split_diff(_diff(source)):
         for start, count in re.findall(r"(?m)^@@ \S+ \+(\d+),?(\d*) @@", part):
             lines = added.setdefault(part.split("\n", 1)[0].rsplit(" b/", 1)[-1], set())
             lines.update(range(int(start), int(start) + int(count or 1)))
     return added
 
 
+def is_diagnostic(text: str) -> bool:
+    return bool(DIAGNOSTIC.match(text)) and ": note: " not in text
+
+
 def on_lines(report: str, lines: dict[str, set[int]]) -> list[str]:
     kept = [
         text
-        for text in report.splitlines()
+        for text in filter(is_diagnostic, report.splitlines())
         if (place := DIAGNOSTIC.match(text))
         and int(place["line"]) in lines.get(posixpath.normpath(place["path"]), ())
-        and ": note: " not in text
     ]
     return list(dict.fromkeys(kept))
 
 
-def findings() -> list[str]:
-    source = builder.patched(LINUX)
-    diff = store.repository(LINUX)("diff-tree", "-r", "-p", "-U0", source.base, source.head)
-    added = added_lines(diff)
-    included = re.findall(r'(?m)^\+#include "(.*\.c)"', diff)
-    objects = [
-        path.removesuffix(".c") + ".o"
-        for path in sorted({CORE, *added})
+def objects(source: Source, paths: Iterable[str]) -> list[str]:
+    """Name the kernel's objects for those of the paths that source has."""
+    git = store.repository(LINUX)
+    included = re.findall(r'(?m)^\+#include "(.*\.c)"', _diff(source))
+    files = {
+        CORE if posixpath.basename(path) in included else path
+        for path in paths
         if path.endswith(".c")
         and re.match(artefacts.KERNEL_PATHS, path)
-        and posixpath.basename(path) not in included
-    ]
-    script = f"""{artefacts.configure_kernel("build-lint")}
+        and git.resolve(f"{source.head}:{path}")
+    }
+    return sorted(path.removesuffix(".c") + ".o" for path in files)
+
+
+def report(source: Source, targets: list[str]) -> str:
+    """Compile the objects, and return all that gcc and sparse say."""
+    configs = artefacts.kernel_config() | {"kunit.config": KUNIT_CONFIG}
+    configure = artefacts.configure_kernel("build-lint")
+    # Configuring takes as long as compiling, and few commits call for it.
+    wanted = cache.key(configs, configure, source.identity(r".*Kconfig"))
+    script = f"""
+if [ "$(cat build-lint/configured)" != {wanted} ]; then
+    rm -f build-lint/configured
+    {configure}
+    echo {wanted} >build-lint/configured
+fi
+kbuild() {{ make O=build-lint CC="ccache gcc" -j"$JOBS" "$@"; }}
 kbuild prepare
-(cd build-lint && rm -f {shlex.join(objects)})
+(cd build-lint && rm -f {shlex.join(targets)})
 kbuild W=1 C=1 CHECK="bash $IN/sparse" KCFLAGS="-Wno-error -ftrack-macro-expansion=0" \
-    --output-sync {shlex.join(objects)} 2>&1 | tee "$OUT/report"
+    --output-sync {shlex.join(targets)} 2>&1 | tee "$OUT/report"
 test "${{PIPESTATUS[0]}}" = 0
 # kbuild only warns if it cannot use the checker.
-grep -q 'CHECK .*{CORE}' "$OUT/report"
+grep -q 'CHECK .*{targets[0].removesuffix(".o")}.c' "$OUT/report"
 """
-    inputs = artefacts.kernel_config() | {"sparse": (CHECKOUT / "scripts/sparse").read_bytes()}
-    recipe = builder.Recipe("lint", script, artefacts.KERNEL_PATHS, inputs)
-    report = builder.build(recipe, source, "the touched files with sparse and W=1") / "report"
-    return on_lines(report.read_text("utf-8", "replace"), added)
+    inputs = configs | {"sparse": (CHECKOUT / "scripts/sparse").read_bytes()}
+    recipe = builder.Recipe("lint", script, artefacts.KERNEL_PATHS, inputs, WORKSHOP)
+    title = f"{', '.join(map(posixpath.basename, targets))} with sparse and W=1"
+    return (builder.build(recipe, source, title) / "report").read_text("utf-8", "replace")
+
+
+def findings() -> list[str]:
+    source = builder.patched(LINUX)
+    added = added_lines(source)
+    return on_lines(report(source, objects(source, [CORE, *added])), added)

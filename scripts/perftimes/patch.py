@@ -4,6 +4,7 @@
 import email.policy
 import email.utils
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.header import Header
 from email.parser import HeaderParser
@@ -81,15 +82,14 @@ def without_blob_ids(diff: str) -> str:
     return re.sub(r"(?m)^index [0-9a-f]+\.\.[0-9a-f]+.*\n", "", diff)
 
 
-def _read_new_file(root: Path, path: str, owner: Path) -> NewFile:
-    file = root / path
+def _read_new_file(file: Path, path: str, owner: Path) -> NewFile:
     if not stays_inside(path) or not file.is_file():
-        raise Failure(f"{owner} adds {path}, but there is no such file under {root}")
+        raise Failure(f"{owner} adds {path}, but there is no such file as {file}")
     return NewFile(path, decode(file.read_bytes()), bool(file.stat().st_mode & 0o100))
 
 
-def read(root: Path, path: str) -> Patch:
-    file = root / path
+def read(path: str, locate: Callable[[str], Path]) -> Patch:
+    file = locate(path)
     head, _, content = decode(file.read_bytes()).partition("\n\n")
     if "\r\n" in head:
         raise Failure(f"{file} has CRLF line ends; convert them to LF")
@@ -108,6 +108,8 @@ def read(root: Path, path: str) -> Patch:
         subject=re.sub(r"^\[PATCH[^]]*\]\s*", "", str(headers["Subject"])),
         body=body.strip("\n"),
         diff=without_blob_ids(re.sub(r"(?m)^-- \n\d.*\n+\Z", "", diff)),
-        new_files=tuple(_read_new_file(root, name, file) for name in sorted(adds.findall(remarks))),
+        new_files=tuple(
+            _read_new_file(locate(name), name, file) for name in sorted(adds.findall(remarks))
+        ),
     )
     return Patch(path, change, adds.sub("", remarks).strip("\n"))

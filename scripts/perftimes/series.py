@@ -3,15 +3,19 @@
 
 import difflib
 import posixpath
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from . import cache, patch
+from . import backport, cache, patch
 from .cli import Failure
 from .patch import Patch
 from .process import encode
 from .upstream import Upstream
+
+# Starts a part of the series that is posted on its own.
+PART_HEADING = re.compile(r"\s*#=(.*)")
 
 
 def read_lines(file: Path) -> list[str]:
@@ -42,9 +46,12 @@ def load(upstream: Upstream) -> list[Patch]:
         if not (path := _entry(line)):
             continue
         where = f"{upstream.series_file}:{number}"
-        if not patch.stays_inside(path) or not (upstream.root / path).is_file():
+        if not patch.stays_inside(path) or not upstream.locate(path).is_file():
             raise Failure(f"{where}: there is no patch {path!r} under {upstream.root}")
-        loaded = patch.read(upstream.root, path)
+        if upstream.mainline:
+            loaded = backport.read(upstream, path)
+        else:
+            loaded = patch.read(path, upstream.locate)
         for claim in (
             f"lists {path}",
             f"has the subject '{loaded.change.subject}'",
@@ -55,6 +62,31 @@ def load(upstream: Upstream) -> list[Patch]:
             claimed[claim] = number
         patches.append(loaded)
     return patches
+
+
+def parts(upstream: Upstream) -> dict[str, list[Patch]]:
+    """Group the patches by their "#= NAME" lines. Any before the first have no name."""
+    patches = iter(load(upstream))
+    grouped: dict[str, list[Patch]] = {}
+    name = ""
+    for number, line in enumerate(_lines(upstream), 1):
+        if heading := PART_HEADING.match(line):
+            name = uncommented(heading[1])
+            if not re.fullmatch(r"\w[\w.-]*", name) or name in grouped:
+                raise Failure(
+                    f"{upstream.series_file}:{number}: '#=' needs a name of one word that no "
+                    f"other part has, not {name!r}"
+                )
+            grouped[name] = []
+        elif _entry(line):
+            grouped.setdefault(name, []).append(next(patches))
+    return {name: part for name, part in grouped.items() if part}
+
+
+def backport_lapses(upstream: Upstream) -> list[str]:
+    assert upstream.mainline
+    fixes = parts(upstream.mainline).get("fixes", [])
+    return list(backport.lapses(upstream, _lines(upstream), load(upstream), fixes))
 
 
 def fingerprint(patches: Sequence[Patch]) -> str:
@@ -91,8 +123,17 @@ def files(patches: Sequence[Patch]) -> dict[str, tuple[bytes, bool]]:
     return stored
 
 
+def own_files(upstream: Upstream, patches: Sequence[Patch]) -> dict[str, tuple[bytes, bool]]:
+    """Like files(), but without what a backport shares with its mainline."""
+    if not upstream.mainline:
+        return files(patches)
+    shared = files(load(upstream.mainline))
+    own = files(list(backport.stored(upstream, patches)))
+    return {path: file for path, file in own.items() if shared.get(path) != file}
+
+
 def replace(upstream: Upstream, old: Sequence[Patch], new: Sequence[Patch]) -> None:
-    before, after = files(old), files(new)
+    before, after = own_files(upstream, old), own_files(upstream, new)
     for path in after.keys() - before.keys():
         file = upstream.root / path
         if file.exists() and (file.is_dir() or file.read_bytes() != after[path][0]):
@@ -106,6 +147,7 @@ def replace(upstream: Upstream, old: Sequence[Patch], new: Sequence[Patch]) -> N
     lines = _lines(upstream)
     relisted = _relist(lines, [one.path for one in new])
     if relisted != lines:
+        upstream.root.mkdir(parents=True, exist_ok=True)
         upstream.series_file.write_text("".join(f"{line}\n" for line in relisted), "utf-8")
     for path in before.keys() - after.keys():
         (upstream.root / path).unlink()

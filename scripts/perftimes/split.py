@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from . import backport, export, series
 from .cli import Failure
 from .patch import Change, NewFile, Patch, split_diff, without_blob_ids
 from .process import Git
@@ -62,9 +63,19 @@ def _home(upstream: Upstream, change: Change) -> str:
     )
 
 
+def _has_same_code(upstream: Upstream, git: Git, commit: str, original: Patch) -> bool:
+    try:
+        twin = export.commit_series(git, f"{commit}^", [original], upstream)
+    except Failure:
+        return False
+    return not git("diff-tree", twin, commit)
+
+
 def split(upstream: Upstream, git: Git, base: str, existing: Sequence[Patch]) -> list[Patch]:
     """A commit takes the place and the notes of the existing patch that has its subject."""
     by_subject = {patch.change.subject: patch for patch in existing}
+    mainline = series.load(upstream.mainline) if upstream.mainline else []
+    originals = {patch.change.subject: patch for patch in mainline}
     owners: dict[str, str] = {}
     patches: dict[str, Patch] = {}
     for commit in git("rev-list", "--reverse", f"{base}..HEAD").split():
@@ -74,6 +85,9 @@ def split(upstream: Upstream, git: Git, base: str, existing: Sequence[Patch]) ->
         else:
             path = posixpath.join(_home(upstream, change), "patches", f"{change.slug}.patch")
             patch = Patch(path, change)
+        if original := originals.get(change.subject):
+            same_code = _has_same_code(upstream, git, commit, original)
+            patch = backport.port(patch, old, original, same_code)
         for other in patches.values():
             if other.path == patch.path or other.change.subject == change.subject:
                 raise Failure(

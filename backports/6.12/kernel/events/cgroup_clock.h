@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The clocks of cgroup events.
+ *
+ * A cgroup has a clock on each CPU. It is that CPU context's clock, less the
+ * stretches in which cpuctx->cgrp was not the cgroup or one of its descendants:
+ *
+ *   cpuctx->cgrp   | /a/b | /a | /c | NULL | /a/b |
+ *   /              |======|====|====|      |======|
+ *   /a             |======|====|    |      |======|
+ *   /a/b           |======|    |    |      |======|
+ *
+ * So it needs no updates of its own, and stands still or freezes whenever the
+ * context's clock does. Only perf_cgroup_set_current() starts and stops it.
+ */
+#ifndef _KERNEL_EVENTS_CGROUP_CLOCK_H
+#define _KERNEL_EVENTS_CGROUP_CLOCK_H
+
+#include <linux/cgroup.h>
+#include <linux/perf_event.h>
+
+#ifdef CONFIG_CGROUP_PERF
+
+static inline struct perf_cgroup_info *perf_cgroup_info(struct cgroup_subsys_state *css)
+{
+	return this_cpu_ptr(container_of(css, struct perf_cgroup, css)->info);
+}
+
+/*
+ * Change this CPU's cpuctx->cgrp, as of the context's last time update. An NMI
+ * finds each clock either running or stopped, with the field for that valid.
+ */
+static inline void perf_cgroup_set_current(struct perf_cpu_context *cpuctx,
+					   struct perf_cgroup *cgrp)
+{
+	struct cgroup_subsys_state *old = cpuctx->cgrp ? &cpuctx->cgrp->css : NULL;
+	struct cgroup_subsys_state *new = cgrp ? &cgrp->css : NULL;
+	u64 now = cpuctx->ctx.time;
+	struct perf_cgroup_info *info;
+
+	lockdep_assert_held(&cpuctx->ctx.lock);
+
+	for (; new; new = new->parent) {
+		info = perf_cgroup_info(new);
+		if (info->active)
+			break;
+
+		WRITE_ONCE(info->offset, info->stopped_at - now);
+		barrier();
+		WRITE_ONCE(info->active, 1);
+	}
+
+	/* @new is now the nearest common ancestor, whose clock runs on. */
+	for (; old != new; old = old->parent) {
+		info = perf_cgroup_info(old);
+
+		WRITE_ONCE(info->stopped_at, now + info->offset);
+		barrier();
+		WRITE_ONCE(info->active, 0);
+	}
+
+	WRITE_ONCE(cpuctx->cgrp, cgrp);
+}
+
+/* Convert a time on @event's context clock. Needs ctx->lock, or the event's CPU. */
+static inline u64 perf_cgroup_time(struct perf_event *event, u64 ctx_time)
+{
+	struct perf_cgroup_info *info = per_cpu_ptr(event->cgrp->info, event->cpu);
+
+	if (!READ_ONCE(info->active))
+		return READ_ONCE(info->stopped_at);
+
+	return ctx_time + READ_ONCE(info->offset);
+}
+
+#else /* !CONFIG_CGROUP_PERF */
+
+static inline u64 perf_cgroup_time(struct perf_event *event, u64 ctx_time)
+{
+	return ctx_time;
+}
+
+#endif /* CONFIG_CGROUP_PERF */
+
+#endif /* _KERNEL_EVENTS_CGROUP_CLOCK_H */
