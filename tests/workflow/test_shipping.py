@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The series that are posted, and make apply."""
+
+from .sandbox import CORE, NUMBERS, Sandbox, snapshot, write
+
+FIRST = "kernel/events/patches/perf-first.patch"
+SECOND = "kernel/events/patches/perf-second.patch"
+
+
+class TwoParts(Sandbox):
+    def setUp(self):
+        super().setUp()
+        self.save_two_patches()
+        files = {
+            "series": f"#= fixes\n{FIRST}\n#= empty\n\n#= abi  # later\n{SECOND}\n",
+            "cover-letters/fixes.txt": "perf: Mend\n\nBecause.\n",
+            "cover-letters/abi.txt": "perf: Extend\n\nAs well.\n",
+        }
+        write(self.checkout, files)
+
+
+class Posting(TwoParts):
+    def test_each_part_is_numbered_and_introduced(self):
+        post = self.checkout / "export/post"
+        write(post, {"abi/0002-stale.patch": ""})
+        self.make("export")
+        self.assertEqual(
+            sorted(snapshot(post)),
+            [
+                "abi/0000-cover-letter.patch",
+                "abi/0001-perf-second.patch",
+                "fixes/0000-cover-letter.patch",
+                "fixes/0001-perf-first.patch",
+            ],
+        )
+        letter = (post / "fixes/0000-cover-letter.patch").read_text()
+        self.assertIn("Subject: [PATCH 0/1] perf: Mend\n\nBecause.\n", letter)
+        self.assertIn("Test Author (1):\n  perf: First\n", letter)
+        self.assertIn(" 2 files, +2 -1 in all\n", letter)
+        self.git("reset", "--hard", "base")
+        self.git("am", "--empty=drop", *sorted((post / "fixes").iterdir()))
+        self.assertEqual(self.git("diff", "saved~"), "")
+
+    def test_a_part_needs_its_letter(self):
+        write(self.checkout, {"cover-letters/abi.txt": "no\nempty\nline\n"})
+        self.refused("export", saying="'abi' needs .*abi.txt")
+        (self.checkout / "cover-letters/abi.txt").unlink()
+        self.refused("export", saying="'abi' needs .*abi.txt")
+
+    def test_a_part_needs_a_name_of_its_own(self):
+        for name in "../up", "", "fixes":
+            write(self.checkout, {"series": f"#= fixes\n{FIRST}\n#= {name}\n{SECOND}\n"})
+            self.refused("export", saying="series:3: '#=' needs a name")
+
+
+class Apply(TwoParts):
+    def setUp(self):
+        super().setUp()
+        self.tree = self.linux
+        del self.env["ONLY"]
+        self.git("init", "--initial-branch=mine")
+        (self.linux / ".gitignore").unlink()
+        self.commit("Linux", {})
+
+    def test_only_a_branch_is_added(self):
+        write(self.linux, {CORE: "unfinished\n"})
+        self.assertIn("2 patches are on the new branch perf-times.", self.make("apply"))
+        self.assertEqual(self.git("status", "--short", "--branch"), f"## mine\n M {CORE}\n")
+        log = self.git("log", "--format=%s", "perf-times")
+        self.assertEqual(log, "perf: Second\nperf: First\nLinux\n")
+        self.assertIn("five\n", self.git("show", f"perf-times:{CORE}"))
+        self.git("fsck", "--strict")
+
+    def test_an_existing_branch_stays(self):
+        self.git("branch", "perf-times")
+        self.assertIn("perf-times-2", self.make("apply", "ONLY=fixes"))
+        self.assertEqual(self.git("log", "--format=%s", "perf-times"), "Linux\n")
+        self.assertEqual(self.git("log", "--format=%s", "perf-times-2"), "perf: First\nLinux\n")
+
+    def test_a_conflict_leaves_every_file_alone(self):
+        self.commit("Mine", {CORE: NUMBERS.replace("line 30", "mine")})
+        before = snapshot(self.linux)
+        self.refused("apply", saying="perf-second.patch does not apply to Mine")
+        self.assertEqual(snapshot(self.linux), before)
+
+    def test_other_places_are_refused(self):
+        for place, reason in (
+            ("", "needs LINUX_SRC"),
+            (self.top / "nothing", "no such directory"),
+            (self.top / "qemu", "is not a git tree"),
+            (self.linux / "kernel", "is not the top"),
+        ):
+            self.refused("apply", f"LINUX_SRC={place}", saying=reason)
+        self.git("rm", CORE)
+        self.commit("Something else", {})
+        self.refused("apply", saying="is not Linux")
