@@ -6,7 +6,8 @@ from .process import encode
 from .upstream import Upstream
 
 # The reminder about MAINTAINERS comes with every new file, whether it is covered or not.
-KERNEL_OPTIONS = "--show-types --ignore=FILE_PATH_CHANGES"
+# And the base has no history in which to look up a Fixes: tag.
+KERNEL_OPTIONS = "--show-types --ignore=FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
 
 
 def on_files(upstream: Upstream, options: str, files: dict[str, bytes]) -> list[str]:
