@@ -210,6 +210,21 @@ TEST_F(special, pinned_error_in_child)
 	EXPECT_FALSE(in_error(fd));
 }
 
+TEST_F(special, exec_ends_pinned_error)
+{
+	struct child child = child_start();
+	int rival = take_counters(ALL_ON(home_cpu), free_counters(), PINNED);
+	int fd = open_event((struct target){ .pid = child.pid, .cpu = -1 },
+			    EVENT(INSTRUCTIONS, .pinned = 1, .enable_on_exec = 1));
+
+	child_do(&child, CHILD_SPIN, 0);
+	EXPECT_TRUE(in_error(fd));
+	close(rival);
+	child_end(&child, CHILD_EXEC, MS);
+
+	EXPECT_SAME("reads at end-of-file", in_error(fd), 0);
+}
+
 /*
  * A fork copies the events in one order while the test disables them in the
  * other, so the two meet at some event if the delay is right.

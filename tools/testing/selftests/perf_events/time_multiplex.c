@@ -114,6 +114,17 @@ TEST_F(multiplex, takes_freed_counter)
 	}
 }
 
+TEST_F(multiplex, no_turn_during_prctl)
+{
+	int waiting;
+
+	take_counters(self->target, free_counters(), PINNED);
+	waiting = take_counters(self->target, 1, FLEXIBLE);
+	ASSERT_EQ(0, prctl(PR_TASK_PERF_EVENTS_DISABLE));
+
+	EXPECT_SAME("time_running", read_event(waiting).running, 0);
+}
+
 TEST_F(multiplex, exclusive_is_alone_in_its_class)
 {
 	int plain = take_counters(self->target, 1, FLEXIBLE);

@@ -232,15 +232,18 @@ TEST_F(counter, page_of_waiting_sibling)
 TEST_F(counter, page_of_throttled_member)
 {
 	int leader = open_event(THIS_TASK, EVENT(CYCLES, .disabled = 1, .sample_period = 20000));
-	int sibling = open_member(THIS_TASK, EVENT(variant->kind), leader);
-	struct ring ring = map_ring(sibling);
+	int counting = open_member(THIS_TASK, EVENT(variant->kind), leader);
+	int sampling = open_member(THIS_TASK, EVENT(variant->kind, .sample_period = 1000 * MS),
+				   leader);
+	struct ring rings[2] = { map_ring(counting), map_ring(sampling) };
 
 	change_setting(SAMPLE_RATE, "1000");
 	enable(leader);
 
 	for (int i = 0; i < 5; i++) {
 		spin(1500 * US);
-		expect_page_agrees(sibling, ring.page, true);
+		expect_page_agrees(counting, rings[0].page, true);
+		expect_page_agrees(sampling, rings[1].page, true);
 	}
 }
 

@@ -100,7 +100,7 @@ TEST_F(clock, new_frequency)
 	set_period(fd, 250);
 	EXPECT_SAME("period at 250 Hz", *(__u64 *)await_sample(&ring), 4 * MS);
 
-	/* Too high for a frequency, so it is a period. */
+	/* A value that works as a period remains one. */
 	set_period(fd, 2 * MS);
 	count_records(&ring, PERF_RECORD_SAMPLE);
 	EXPECT_SAME("period", *(__u64 *)await_sample(&ring), 2 * MS);
