@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The trees of a context's groups are augmented with what each group needs, so
+ * that a walk can skip whole subtrees.
+ *
+ * A leader's group_needs may say more than is true, but never less. Whatever
+ * adds a need calls group_tree_refresh(); whatever removes one can leave that to
+ * the next visit. All of this is under ctx->lock.
+ */
+#ifndef _KERNEL_EVENTS_GROUP_TREE_H
+#define _KERNEL_EVENTS_GROUP_TREE_H
+
+#include <linux/perf_event.h>
+#include <linux/rbtree_augmented.h>
+
+/* Every group; for walks that are not about scheduling. */
+#define GROUP_ANY		BIT(0)
+#define GROUP_ENABLED		BIT(1)
+/* Enabled, and to be visited even when no counter is left. */
+#define GROUP_DESPITE_FULL	BIT(2)
+
+static inline struct perf_event *group_tree_entry(struct rb_node *node)
+{
+	return rb_entry(node, struct perf_event, group_node);
+}
+
+static inline u8 group_subtree_needs(struct rb_node *node)
+{
+	return node ? group_tree_entry(node)->subtree_needs : 0;
+}
+
+static inline bool group_tree_compute(struct perf_event *leader, bool exit)
+{
+	u8 needs = leader->group_needs |
+		   group_subtree_needs(leader->group_node.rb_left) |
+		   group_subtree_needs(leader->group_node.rb_right);
+
+	if (exit && leader->subtree_needs == needs)
+		return true;
+
+	leader->subtree_needs = needs;
+	return false;
+}
+
+RB_DECLARE_CALLBACKS(static, group_tree_callbacks, struct perf_event, group_node,
+		     subtree_needs, group_tree_compute);
+
+static inline u8 group_needs(struct perf_event *leader)
+{
+	if (leader->state <= PERF_EVENT_STATE_OFF)
+		return GROUP_ANY;
+
+	if ((leader->group_caps & PERF_EV_CAP_SOFTWARE) || leader->group_mapped)
+		return GROUP_ANY | GROUP_ENABLED | GROUP_DESPITE_FULL;
+
+	return GROUP_ANY | GROUP_ENABLED;
+}
+
+static inline void group_tree_refresh(struct perf_event *leader)
+{
+	u8 needs = group_needs(leader);
+
+	if (leader->group_needs == needs || RB_EMPTY_NODE(&leader->group_node))
+		return;
+
+	leader->group_needs = needs;
+	group_tree_callbacks_propagate(&leader->group_node, NULL);
+}
+
+static __always_inline void
+group_tree_insert(struct rb_root *tree, struct perf_event *leader,
+		  bool (*less)(struct rb_node *, const struct rb_node *))
+{
+	struct rb_node **link = &tree->rb_node, *parent = NULL;
+	struct rb_node *node = &leader->group_node;
+	u8 needs = group_needs(leader);
+
+	while (*link) {
+		parent = *link;
+		group_tree_entry(parent)->subtree_needs |= needs;
+		link = less(node, parent) ? &parent->rb_left : &parent->rb_right;
+	}
+
+	leader->group_needs = needs;
+	leader->subtree_needs = needs;
+	rb_link_node(node, parent, link);
+	rb_insert_augmented(node, tree, &group_tree_callbacks);
+}
+
+static inline void group_tree_erase(struct rb_root *tree, struct perf_event *leader)
+{
+	rb_erase_augmented(&leader->group_node, tree, &group_tree_callbacks);
+}
+
+/* The next group in the whole tree that has @need, or NULL. */
+static __always_inline struct perf_event *group_tree_next(struct perf_event *leader, u8 need)
+{
+	struct rb_node *node = &leader->group_node, *child;
+
+	do {
+		if (group_subtree_needs(node->rb_right) & need) {
+			node = node->rb_right;
+			while (group_subtree_needs(node->rb_left) & need)
+				node = node->rb_left;
+			continue;
+		}
+
+		do {
+			child = node;
+			node = rb_parent(node);
+			if (!node)
+				return NULL;
+		} while (child == node->rb_right);
+	} while (!(group_tree_entry(node)->group_needs & need));
+
+	return group_tree_entry(node);
+}
+
+#endif /* _KERNEL_EVENTS_GROUP_TREE_H */
