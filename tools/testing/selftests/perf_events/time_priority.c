@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who gets a counter when only a part of the events is rescheduled. */
+#define _GNU_SOURCE
+
+#include "time_check.h"
+#include "time_page.h"
+#include "time_ring.h"
+
+TIME_FIXTURE(priority);
+FIXTURE_VARIANT_ADD(priority, hardware) { .scope = TASK };
+
+static void expect_counting(int fd, bool counting)
+{
+	struct reading gained = read_event(fd);
+
+	spin(200 * US);
+	gained = read_since(fd, gained);
+	EXPECT_LEAST("time_enabled", gained.enabled, 1);
+	EXPECT_SAME("time_running", gained.running, counting ? gained.enabled : 0);
+}
+
+/* Leave the task's flexible events no counter, with some of them waiting. */
+static void fill_pmu(void)
+{
+	take_counters(THIS_TASK, free_counters(), PINNED);
+	for (int i = 0; i < 16; i++)
+		take_counters(THIS_TASK, 1, FLEXIBLE);
+}
+
+TEST_F(priority, software_behind_full_pmu)
+{
+	int leader, sibling;
+
+	fill_pmu();
+	leader = open_event(THIS_TASK, EVENT(TASK_CLOCK));
+	sibling = open_member(THIS_TASK, EVENT(INSTRUCTIONS), leader);
+	usleep(1000);
+	expect_counting(leader, false);
+
+	close(sibling);
+	usleep(1000);
+	expect_counting(leader, true);
+}
+
+TEST_F(priority, page_behind_full_pmu)
+{
+	struct reading before, got;
+	struct ring ring;
+	int sibling;
+
+	fill_pmu();
+	sibling = open_member(THIS_TASK, EVENT(FAULTS), take_counters(THIS_TASK, 1, FLEXIBLE));
+	ring = map_ring(sibling);
+	usleep(20000);
+	before = read_event(sibling);
+	got = read_page(ring.page);
+
+	EXPECT_RANGE("time_enabled", got.enabled, before.enabled - 2 * US,
+		     read_event(sibling).enabled + 2 * US);
+}
+
+TEST_F(priority, enabled_among_disabled)
+{
+	int fds[32];
+
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = open_event(THIS_TASK, EVENT(FAULTS, .disabled = 1));
+
+	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
+		enable(fds[i]);
+		usleep(100);
+		expect_counting(fds[i], true);
+		disable(fds[i]);
+	}
+}
+
+TEST_F(priority, cpu_event_displaces_task_event)
+{
+	int loser = take_counters(THIS_TASK, free_counters(), FLEXIBLE);
+
+	expect_counting(take_counters(ALL_ON(home_cpu), 1, FLEXIBLE), true);
+	expect_counting(loser, false);
+}
+
+TEST_F(priority, pinned_task_event_displaces_cpu_event)
+{
+	int loser = take_counters(ALL_ON(home_cpu), free_counters(), FLEXIBLE);
+	int winner = take_counters(THIS_TASK, 1, PINNED);
+
+	usleep(1000);
+
+	expect_counting(winner, true);
+	expect_counting(loser, false);
+}
+
+TEST_F(priority, outgrown_group_frees_its_counters)
+{
+	int n = free_counters(), leader, waiting;
+
+	take_counters(ALL_ON(home_cpu), 1, PINNED);
+	leader = take_counters(ALL_ON(home_cpu), n - 1, FLEXIBLE);
+	waiting = take_counters(THIS_TASK, 1, FLEXIBLE);
+	expect_counting(waiting, false);
+
+	open_member(ALL_ON(home_cpu), EVENT(INSTRUCTIONS), leader);
+	expect_counting(waiting, true);
+}
+
+TEST_F(priority, cgroup_switch_changes_the_winner)
+{
+	int n = free_counters(), busy = make_cgroup(false), quiet = make_cgroup(false);
+	int wide = take_counters(ALL_ON(home_cpu), n, FLEXIBLE);
+	int pinned = take_counters(CGROUP_ON(busy, home_cpu), 1, PINNED);
+
+	move_to_cgroup(busy, 0);
+	expect_counting(pinned, true);
+	expect_counting(wide, false);
+
+	move_to_cgroup(quiet, 0);
+	expect_counting(wide, true);
+}
+
+TEST_HARNESS_MAIN
