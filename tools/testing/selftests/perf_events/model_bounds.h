@@ -6,8 +6,8 @@
 #ifndef MODEL_BOUNDS_H
 #define MODEL_BOUNDS_H
 
+#include <linux/types.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <sys/param.h>
 
 /* The set of possible answers, so that "a | b" means one or the other. */
@@ -29,10 +29,10 @@ static enum truth opposite(enum truth a)
 }
 
 struct range {
-	int64_t min, max;
+	__s64 min, max;
 };
 
-static struct range exactly(int64_t value)
+static struct range exactly(__s64 value)
 {
 	return (struct range){ value, value };
 }

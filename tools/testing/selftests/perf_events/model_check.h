@@ -17,7 +17,7 @@ static struct verdict {
 	const char *what;		/* NULL if there is none */
 	const char *source;
 	int step, event;
-	int64_t seen;
+	__s64 seen;
 	struct range allowed;
 } verdict;
 
@@ -28,19 +28,20 @@ static struct {
 	const struct reading *records[MAX_READINGS];	/* in order of time */
 } checker;
 
-static void expect(const char *what, int event, int64_t seen, struct range allowed)
+static void expect(const char *what, int event, __s64 seen, struct range allowed)
 {
-	if (!verdict.what && (seen < allowed.min || seen > allowed.max))
-		verdict = (struct verdict){ what, checker.source, checker.step, event, seen, allowed };
+	if (verdict.what || (seen >= allowed.min && seen <= allowed.max))
+		return;
+	verdict = (struct verdict){ what, checker.source, checker.step, event, seen, allowed };
 }
 
 static void expect_quantity(struct event *event, const struct tally *tally, enum quantity q,
-			    int64_t seen)
+			    __s64 seen)
 {
 	expect(quantity_names[q], index_of(event), seen, span(tally, q));
 }
 
-static void observe(struct event *event, enum quantity q, int64_t seen)
+static void observe(struct event *event, enum quantity q, __s64 seen)
 {
 	struct range *total = &event->tally.total[q];
 
@@ -56,7 +57,7 @@ static bool share_times(const struct event *a, const struct event *b)
 			  (b->in_step || b->leader == index_of(b)));
 }
 
-static void observe_times(struct event *event, int64_t enabled, int64_t running)
+static void observe_times(struct event *event, __s64 enabled, __s64 running)
 {
 	const char *source = checker.source;
 
@@ -75,7 +76,8 @@ static void observe_times(struct event *event, int64_t enabled, int64_t running)
 	checker.source = source;
 }
 
-static void observe_pair(struct event *event, int64_t value, int64_t running)
+/* Whatever the model could not know, a value must suit the times that came with it. */
+static void observe_pair(struct event *event, __s64 value, __s64 enabled, __s64 running)
 {
 	if (is_clock(&event->op)) {
 		expect("time_running - value", index_of(event), running - value, event->zeroed_at);
@@ -83,9 +85,14 @@ static void observe_pair(struct event *event, int64_t value, int64_t running)
 	} else if (running == event->last_running) {
 		expect("value while time_running stood still", index_of(event), value,
 		       (struct range){ 0, event->last_value });
+	} else if (enabled - running == event->last_waiting) {
+		expect("value after running throughout", index_of(event), value,
+		       (struct range){ event->last_value + event->offered, LLONG_MAX });
 	}
 	event->last_value = value;
 	event->last_running = running;
+	event->last_waiting = enabled - running;
+	event->offered = 0;
 }
 
 /* A group read walks the leader's copies, and so misses a copy that an exec set free. */
@@ -107,7 +114,8 @@ static void check_members(const struct reading *reading)
 	for (int i = 0; i < reading->nr_counts; i++)
 		seen |= 1 << counts[i].event;
 	for_each_event(member) {
-		if (event->op.flags & READ_GROUP ? member->leader == event->leader : member == event)
+		if (member == event ||
+		    ((event->op.flags & READ_GROUP) && member->leader == event->leader))
 			members |= 1 << index_of(member);
 	}
 	expect("set of members", reading->event, seen, exactly(members));
@@ -138,12 +146,12 @@ static void check_read(const struct reading *reading)
 		observe(member, VALUE, count->value);
 		if (event->op.flags & MEMBER_TIMES) {
 			observe_times(member, count->enabled, count->running);
-			observe_pair(member, count->value, count->running);
+			observe_pair(member, count->value, count->enabled, count->running);
 			if (share_times(member, timed))
 				expect("member's time_running", count->event, count->running,
 				       exactly(reading->running));
 		} else if (share_times(member, timed)) {
-			observe_pair(member, count->value, reading->running);
+			observe_pair(member, count->value, reading->enabled, reading->running);
 		}
 		if (counts_like(member, timed))
 			expect("value beside its leader's", count->event, count->value,
@@ -155,18 +163,25 @@ static void check_page(const struct reading *reading, int reader)
 {
 	struct event *event = &model.events[reading->event];
 	const struct standing *s = &event->copies[event->op.task].during;
-	int64_t value = model.log->counts[reading->first_count].value;
-	int64_t enabled = reading->enabled + reading->page_age;
-	int64_t running = reading->running + (reading->on_counter ? reading->page_age : 0);
+	__s64 value = model.log->counts[reading->first_count].value;
+	__s64 enabled = reading->enabled + reading->page_age;
+	__s64 running = reading->running + (reading->on_counter ? reading->page_age : 0);
 	bool has_counter = event->op.kind == INSTRUCTIONS && reading->has_rdpmc;
+	int cpu = model.tasks[reader].cpu;
 
 	if (s->on == NO && event->copies[event->op.task].exists) {
 		observe(event, VALUE, value);
 		observe_times(event, reading->enabled, reading->running);
 		return;
 	}
-	if (s->on != YES || !follows_task(&event->op) || event->op.task != reader ||
-	    can_run_on(s, model.tasks[reader].cpu) != YES)
+
+	/* From anywhere else the page may be out of date, but is never ahead. */
+	for (enum quantity q = ENABLED; q <= RUNNING; q++)
+		expect(quantity_names[q], reading->event,
+		       q == ENABLED ? reading->enabled : reading->running,
+		       (struct range){ 0, MIN(event->tally.total[q].max, reading->enabled) });
+	if (s->on != YES || !is_local(&event->op, reader, cpu) ||
+	    both(can_run_on(s, cpu), clock_runs(event, event->op.task, cpu, reader)) != YES)
 		return;
 
 	if (has_counter)
@@ -202,7 +217,7 @@ static const struct tally *tally_in(const struct event *event, int task)
 	return event->op.flags & INHERIT ? &event->copies[task].tally : &event->tally;
 }
 
-static void check_record_times(struct event *event, int task, int64_t enabled, int64_t running)
+static void check_record_times(struct event *event, int task, __s64 enabled, __s64 running)
 {
 	expect_quantity(event, tally_in(event, task), ENABLED, enabled);
 	expect_quantity(event, tally_in(event, task), RUNNING, running);
@@ -219,7 +234,8 @@ static void check_record(const struct reading *record)
 	checker.source = record->source == FROM_SAMPLE ? "a sample" : "PERF_RECORD_READ";
 	if (!event->open)
 		return;
-	expect("time_running", record->event, record->running, (struct range){ 0, record->enabled });
+	expect("time_running", record->event, record->running,
+	       (struct range){ 0, record->enabled });
 	if (task >= MAX_TASKS || !(event->tasks & 1 << task) ||
 	    (record->source == FROM_SAMPLE && !event->copies[task].tally.latest[RUNNING].max)) {
 		expect("number of records while not counting", record->event, 1, exactly(0));
@@ -293,9 +309,11 @@ static void spend_limit(const struct reading *sample)
 {
 	struct event *event = &model.events[sample->event];
 
+	model.limit_reached |= event->erratic;
 	if (!event->open || event->erratic || !event->limit || --event->limit)
 		return;
 
+	model.limit_reached = true;
 	event->erratic = !is_bracketed(sample);
 	event->copies[event->op.task].enabled = event->erratic ? MAYBE : NO;
 	/* In this interval it may have been enabled as well. */
@@ -350,7 +368,7 @@ static void learn_evicted(struct event *event)
 	}
 }
 
-static void check_interval(const struct step *step, int64_t end)
+static void check_interval(const struct step *step, __s64 end)
 {
 	const struct op *op = step ? &step->op : NULL;
 

@@ -24,7 +24,7 @@ static void play(int self);
 
 static void relax(void)
 {
-#if defined(__x86_64__) || defined(__i386__)
+#ifdef __x86_64__
 	__builtin_ia32_pause();
 #endif
 }
@@ -37,7 +37,7 @@ static void give_turn(int task)
 
 static void await_turn(int self, bool linger)
 {
-	int64_t until = linger ? now() + 8 * machine.unit_ns : 0;
+	__s64 until = linger ? now() + 8 * machine.unit_ns : 0;
 	struct timespec patience = { .tv_sec = PATIENCE_S };
 	int *turn = &stage->players[self].turn;
 
@@ -82,8 +82,9 @@ static int open_event(const struct op *op)
 	}
 
 	handle->used = true;
-	handle->fd = perf_open(&attr, op->scope == ON_CGROUP ? machine.cgroup_dirs[op->cgroup] : pid,
-			       op->scope == ON_TASK ? -1 : machine.cpus[op->cpu].id,
+	if (op->scope == ON_CGROUP)
+		pid = machine.cgroup_dirs[op->cgroup];
+	handle->fd = perf_open(&attr, pid, op->scope == ON_TASK ? -1 : machine.cpus[op->cpu].id,
 			       op->leader ? stage->handles[op->leader].fd : -1,
 			       op->scope == ON_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 	if (handle->fd < 0)
@@ -125,7 +126,7 @@ static void *thread_main(void *task)
 
 static int start_thread(const struct op *op)
 {
-	static char stacks[MAX_TASKS][STACK_BYTES] __attribute__((aligned(64)));
+	static _Alignas(64) char stacks[MAX_TASKS][STACK_BYTES];
 	pthread_attr_t attr;
 	pthread_t thread;
 
@@ -144,7 +145,7 @@ static int start_process(const struct op *op)
 {
 	bool nested = stage->players[op->actor].process;
 	struct {
-		uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls;
+		__u64 flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls;
 	} args = {
 		.flags = CLONE_FILES | (nested ? CLONE_PARENT : 0),
 		.exit_signal = nested ? 0 : SIGCHLD,
@@ -211,7 +212,7 @@ static int move_to_cgroup(pid_t tid, int cgroup)
 	return write(machine.cgroup_procs[cgroup], text, snprintf(text, sizeof(text), "%d", tid));
 }
 
-static int64_t duration(const struct op *op)
+static __s64 duration(const struct op *op)
 {
 	int groups = 0;
 
@@ -225,8 +226,8 @@ static int64_t duration(const struct op *op)
 
 static void work(struct step *step)
 {
-	int64_t cpu_time = stage->unwatched ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
-	int64_t until = step->start + duration(&step->op);
+	__s64 cpu_time = stage->unwatched ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+	__s64 until = step->start + duration(&step->op);
 	int *words = (int *)WATCHED_ADDRESS;
 
 	/* The first write takes a page fault. */
@@ -264,7 +265,7 @@ static int perform(struct step *step)
 	const struct op *op = &step->op;
 	const struct handle *handle = &stage->handles[op->event];
 	long group = op->flags & WHOLE_GROUP ? PERF_IOC_FLAG_GROUP : 0;
-	uint64_t period;
+	__u64 period;
 
 	switch (op->code) {
 	case OP_OPEN:

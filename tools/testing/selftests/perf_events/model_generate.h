@@ -9,7 +9,7 @@
 #include "model_machine.h"
 
 static struct generator {
-	uint64_t random;
+	__u64 random;
 	struct sequence *seq;
 	struct {
 		bool tasks, inherit, exec, cpus, cgroups, pinned, crowd, sampling, pages, hotplug;
@@ -128,17 +128,23 @@ static void open_group(void)
 	}
 }
 
-/* Take nearly all counters, so that a few more events have to compete. */
+/* Take about all counters, so that the next few events have to compete. */
 static void open_crowd(void)
 {
 	struct op op = random_open();
-	int counters = machine.cpus[op.cpu].counters - below(3);
+	int counters = machine.cpus[op.cpu].counters + 2 - below(5);
+	int splits = chance(50) ? 15 : 80;
 
 	op.kind = INSTRUCTIONS;
 	op.flags &= ~(DISABLED | SAMPLE | INHERIT_STAT);
-	op.leader = emit_open(op);
-	for (int i = 1; i < MIN(counters, MAX_EVENTS * 2 / 3); i++)
-		emit_open(op);
+	for (int i = 0; i < MIN(counters, MAX_EVENTS * 2 / 3); i++) {
+		int event;
+
+		if (chance(splits))
+			op.leader = 0;
+		event = emit_open(op);
+		op.leader = op.leader ?: event;
+	}
 }
 
 static void start_or_end_task(void)
@@ -269,7 +275,7 @@ static void emit_ending(void)
 	}
 }
 
-static void generate(struct sequence *seq, uint64_t seed)
+static void generate(struct sequence *seq, __u64 seed)
 {
 	gen = (struct generator){ .random = seed, .seq = seq, .live_tasks = 1, .nr_tasks = 1 };
 	/* Neighbouring seeds must not give related numbers. */

@@ -10,8 +10,8 @@
 
 struct count {
 	int event;
-	int64_t value;
-	int64_t enabled, running;	/* only with MEMBER_TIMES */
+	__s64 value;
+	__s64 enabled, running;	/* only with MEMBER_TIMES */
 };
 
 enum source { FROM_READ, FROM_PAGE, FROM_SAMPLE, FROM_EXIT_RECORD };
@@ -20,28 +20,28 @@ struct reading {
 	enum source source;
 	int event;
 	int first_count, nr_counts;
-	int64_t enabled, running;
+	__s64 enabled, running;
 
 	/* Of a record in the ring. */
-	int64_t time;
+	__s64 time;
 	pid_t tid;
 	int cpu_id;
 
 	/* Of the mmap page. */
-	int64_t page_age;		/* or -1 if user space has no clock */
+	__s64 page_age;		/* or -1 if user space has no clock */
 	bool has_rdpmc, on_counter;
 };
 
 struct step {
 	struct op op;			/* as carried out */
-	int64_t start, end;
+	__s64 start, end;
 	int error;
 	int reading;			/* or -1; a read() without one hit end of file */
-	int64_t cpu_time;		/* of unwatched work */
+	__s64 cpu_time;		/* of unwatched work */
 };
 
 struct log {
-	int64_t start;
+	__s64 start;
 	int nr_steps, nr_readings, nr_counts;
 	pid_t tids[MAX_TASKS];
 	bool lost_records[MAX_EVENTS];
@@ -59,7 +59,7 @@ static int work_amount(const struct op *work, enum kind kind)
 	return kind == BREAKPOINT ? work->size + 1 : 1;
 }
 
-static uint64_t period_of(enum kind kind, int size)
+static __s64 period_of(enum kind kind, int size)
 {
 	if (kind == TASK_CLOCK || kind == CPU_CLOCK)
 		return 2 * machine.unit_ns * (size + 1);
@@ -67,9 +67,9 @@ static uint64_t period_of(enum kind kind, int size)
 }
 
 /* Within this time, each of @nr_groups has been at the head of the queue. */
-static int64_t full_rotation_ns(int nr_groups)
+static __s64 full_rotation_ns(int nr_groups)
 {
-	return (nr_groups + 2) * (int64_t)ROTATION_NS;
+	return (nr_groups + 2) * (__s64)ROTATION_NS;
 }
 
 #endif /* MODEL_LOG_H */

@@ -3,9 +3,11 @@
 #ifndef MODEL_MACHINE_H
 #define MODEL_MACHINE_H
 
+#include <endian.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <linux/const.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <mntent.h>
@@ -19,7 +21,7 @@
 
 /* Newer than some headers that this builds with. */
 #define ATTR_ELIGIBLE_TIME_BIT	63
-#define FORMAT_MEMBER_TIMES	(1ULL << 30)
+#define FORMAT_MEMBER_TIMES	_BITULL(30)
 #define FORMAT_TIMES	(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 #define SAMPLE_RATE		"/proc/sys/kernel/perf_event_max_sample_rate"
@@ -42,7 +44,7 @@ struct machine {
 	bool has_pmu, has_breakpoints, has_cgroups, may_hotplug;
 	bool has_eligible_time, has_member_times;
 	/* Long against a system call, however slow the machine is. */
-	int64_t unit_ns;
+	__s64 unit_ns;
 	int cgroup_dirs[NR_CGROUPS], cgroup_procs[NR_CGROUPS];
 	long sample_rate;
 };
@@ -62,7 +64,7 @@ static long must(long result, const char *what)
 	return result;
 }
 
-static int64_t clock_ns(clockid_t clock)
+static __s64 clock_ns(clockid_t clock)
 {
 	struct timespec ts;
 
@@ -70,7 +72,7 @@ static int64_t clock_ns(clockid_t clock)
 	return ts.tv_sec * 1000000000LL + ts.tv_nsec;
 }
 
-static int64_t now(void)
+static __s64 now(void)
 {
 	return clock_ns(CLOCK_MONOTONIC_RAW);
 }
@@ -142,7 +144,7 @@ static struct perf_event_attr attr_of(enum kind kind, int cpu)
 	} else {
 		attr.type = PERF_TYPE_HARDWARE;
 		attr.config = PERF_COUNT_HW_INSTRUCTIONS |
-			      (uint64_t)machine.cpus[cpu].pmu << PERF_PMU_TYPE_SHIFT;
+			      (__u64)machine.cpus[cpu].pmu << PERF_PMU_TYPE_SHIFT;
 	}
 	return attr;
 }
@@ -152,8 +154,7 @@ static void set_eligible_time(struct perf_event_attr *attr)
 	/* The flags follow read_format, and big-endian ones fill their word from the top. */
 	__u64 *flags = (void *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(__u64);
 
-	*flags |= 1ULL << (BYTE_ORDER == BIG_ENDIAN ? 63 - ATTR_ELIGIBLE_TIME_BIT :
-						      ATTR_ELIGIBLE_TIME_BIT);
+	*flags |= _BITULL(htobe16(1) == 1 ? 63 - ATTR_ELIGIBLE_TIME_BIT : ATTR_ELIGIBLE_TIME_BIT);
 }
 
 static bool opens(struct perf_event_attr *attr, pid_t pid, int cpu, int flags)
@@ -167,7 +168,7 @@ static bool opens(struct perf_event_attr *attr, pid_t pid, int cpu, int flags)
 static int count_slots(struct perf_event_attr attr, int cpu)
 {
 	int fds[64], nr = 0;
-	uint64_t value;
+	__u64 value;
 
 	attr.pinned = 1;
 	for (; nr < ARRAY_SIZE(fds); nr++) {
@@ -192,7 +193,7 @@ static void find_pmu(int cpu)
 
 	glob(PMU_DEVICES "/*/cpus", 0, NULL, &lists);
 	for (size_t i = 0; lists.gl_pathc > 1 && i < lists.gl_pathc; i++) {
-		strcpy(strrchr(lists.gl_pathv[i], '/'), "/type");
+		memcpy(strrchr(lists.gl_pathv[i], '/'), "/type", sizeof("/cpus"));
 		machine.cpus[cpu].pmu = read_number(lists.gl_pathv[i]);
 		attr = attr_of(INSTRUCTIONS, cpu);
 		if (opens(&attr, -1, machine.cpus[cpu].id, 0))
@@ -229,11 +230,11 @@ static void measure_unit(void)
 {
 	struct perf_event_attr attr = attr_of(TASK_CLOCK, 0);
 	int fd = must(perf_open(&attr, 0, -1, -1, 0), "task-clock");
-	int64_t fastest = INT64_MAX;
-	uint64_t value;
+	__s64 fastest = LLONG_MAX;
+	__u64 value;
 
 	for (int i = 0; i < 16; i++) {
-		int64_t start = now(), took;
+		__s64 start = now(), took;
 
 		must(read(fd, &value, sizeof(value)), "task-clock");
 		took = now() - start;

@@ -103,6 +103,12 @@ static bool follows_task(const struct op *open)
 	return open->scope == ON_TASK || open->scope == ON_TASK_AND_CPU;
 }
 
+/* rdpmc reads a counter of the reader's CPU, whichever event has it there. */
+static bool is_local(const struct op *open, int reader, int cpu)
+{
+	return follows_task(open) ? open->task == reader : open->cpu == cpu;
+}
+
 static bool is_clock(const struct op *open)
 {
 	return open->kind == TASK_CLOCK || open->kind == CPU_CLOCK;

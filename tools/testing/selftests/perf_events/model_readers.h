@@ -18,7 +18,8 @@
 #elif defined(__aarch64__)
 #define CAN_READ_CYCLES		true
 #define CAN_READ_COUNTER	false
-#define read_cycles()		({ uint64_t c; asm volatile("isb; mrs %0, cntvct_el0" : "=r"(c)); c; })
+#define read_cycles()	\
+	({ __u64 c; asm volatile("isb; mrs %0, cntvct_el0" : "=r"(c)); c; })
 #define read_counter(index)	0
 #else
 #define CAN_READ_CYCLES		false
@@ -40,7 +41,7 @@ static struct reading *new_reading(enum source source, int event)
 	return reading;
 }
 
-static struct count *new_count(struct reading *reading, int event, int64_t value)
+static struct count *new_count(struct reading *reading, int event, __s64 value)
 {
 	struct count *count = &stage->log.counts[stage->log.nr_counts++];
 
@@ -50,7 +51,7 @@ static struct count *new_count(struct reading *reading, int event, int64_t value
 }
 
 /* Returns 0, which is no event, for an id that the kernel never gave out. */
-static int event_with_id(uint64_t id)
+static int event_with_id(__u64 id)
 {
 	int event = MAX_EVENTS - 1;
 
@@ -59,10 +60,10 @@ static int event_with_id(uint64_t id)
 	return event;
 }
 
-static void decode(struct reading *reading, const uint64_t *words)
+static void decode(struct reading *reading, const __u64 *words)
 {
 	int flags = stage->handles[reading->event].op.flags;
-	uint64_t nr = MIN(words[0], MAX_EVENTS);
+	__u64 nr = MIN(words[0], MAX_EVENTS);
 
 	reading->enabled = words[1];
 	reading->running = words[2];
@@ -83,7 +84,7 @@ static void decode(struct reading *reading, const uint64_t *words)
 
 static int read_event(struct step *step)
 {
-	uint64_t words[MAX_READ_WORDS];
+	__u64 words[MAX_READ_WORDS];
 	ssize_t length = read(stage->handles[step->op.event].fd, words, sizeof(words));
 
 	if (length > 0) {
@@ -116,14 +117,14 @@ static bool log_has_room(void)
 static void drain_ring(int event)
 {
 	const struct perf_event_mmap_page *page = stage->handles[event].page;
-	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+	__u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
 	const void *next = (void *)page + page->data_offset, *end = next + head;
 
 	while (next < end && log_has_room()) {
 		const struct perf_event_header *header = next;
 		const struct {
 			pid_t pid, tid;
-			int64_t time;
+			__s64 time;
 			int cpu, reserved;
 		} *id = (void *)(header + 1);
 		struct reading *reading;
@@ -147,9 +148,9 @@ static void drain_ring(int event)
 		stage->log.lost_records[event] = true;
 }
 
-static int64_t page_age(const struct perf_event_mmap_page *page)
+static __s64 page_age(const struct perf_event_mmap_page *page)
 {
-	uint64_t cycles = read_cycles(), low_bits = (1ULL << page->time_shift) - 1;
+	__u64 cycles = read_cycles(), low_bits = (1ULL << page->time_shift) - 1;
 
 	if (page->cap_user_time_short)
 		cycles = page->time_cycles + ((cycles - page->time_cycles) & page->time_mask);
@@ -162,14 +163,14 @@ static void read_page(struct step *step)
 	struct handle *handle = &stage->handles[step->op.event];
 	const struct perf_event_mmap_page *page;
 	struct reading *reading;
-	uint32_t lock, index;
-	int64_t value;
-	bool own;
+	__u32 lock, index;
+	__s64 value;
+	bool local;
 
 	if (!handle->page)
 		map_event(handle);
 	page = handle->page;
-	own = follows_task(&handle->op) && handle->op.task == step->op.actor;
+	local = is_local(&handle->op, step->op.actor, stage->players[step->op.actor].cpu);
 	step->reading = stage->log.nr_readings;
 	reading = new_reading(FROM_PAGE, step->op.event);
 
@@ -182,10 +183,10 @@ static void read_page(struct step *step)
 		reading->on_counter = index;
 		reading->has_rdpmc = CAN_READ_COUNTER && page->cap_user_rdpmc;
 		reading->page_age = CAN_READ_CYCLES && page->cap_user_time ? page_age(page) : -1;
-		if (own && index && reading->has_rdpmc) {
+		if (local && index && reading->has_rdpmc) {
 			int unused = 64 - page->pmc_width;
 
-			value += (int64_t)((uint64_t)read_counter(index - 1) << unused) >> unused;
+			value += (__s64)((__u64)read_counter(index - 1) << unused) >> unused;
 		}
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (__atomic_load_n(&page->lock, __ATOMIC_RELAXED) != lock);

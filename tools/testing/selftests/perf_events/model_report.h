@@ -3,8 +3,6 @@
 #ifndef MODEL_REPORT_H
 #define MODEL_REPORT_H
 
-#include <inttypes.h>
-
 #include "model_shrink.h"
 
 static const char * const kind_names[NR_KINDS] = {
@@ -31,25 +29,25 @@ static void print_open(const struct op *op)
 	if (op->leader)
 		printf(", led by e%d", op->leader);
 	if (op->flags & SAMPLE)
-		printf(", period %" PRIu64, period_of(op->kind, op->size));
+		printf(", period %lld", period_of(op->kind, op->size));
 }
 
 static void print_reading(const struct failure *failure, const struct reading *reading)
 {
 	const struct count *counts = &failure->counts[reading->first_count];
 
-	printf(": enabled %" PRId64 ", running %" PRId64, reading->enabled, reading->running);
+	printf(": enabled %lld, running %lld", reading->enabled, reading->running);
 	if (reading->source == FROM_PAGE)
-		printf(", %" PRId64 " ns ago", reading->page_age);
+		printf(", %lld ns ago", reading->page_age);
 	for (int i = 0; i < reading->nr_counts; i++)
-		printf(", e%d %" PRId64, counts[i].event, counts[i].value);
+		printf(", e%d %lld", counts[i].event, counts[i].value);
 }
 
 static void print_step(const struct failure *failure, const struct step *step)
 {
 	const struct op *op = &step->op;
 
-	printf("# %9" PRId64 " ns  task %d: %s", step->start - failure->steps->start,
+	printf("# %9lld ns  task %d: %s", step->start - failure->steps->start,
 	       op->actor, code_names[op->code]);
 	if (op->code <= OP_PAGE)
 		printf(" e%d", op->event);
@@ -77,13 +75,13 @@ static void print_step(const struct failure *failure, const struct step *step)
 
 static void print_verdict(const struct verdict *v)
 {
-	printf("e%d's %s is %" PRId64 " by %s", v->event, v->what, v->seen, v->source);
+	printf("e%d's %s is %lld by %s", v->event, v->what, v->seen, v->source);
 	if (!strcmp(v->what, "errno"))
 		printf(", which the model does not allow\n");
 	else if (v->allowed.min == v->allowed.max)
-		printf(", not %" PRId64 "\n", v->allowed.min);
+		printf(", not %lld\n", v->allowed.min);
 	else
-		printf(", not %" PRId64 " to %" PRId64 "\n", v->allowed.min, v->allowed.max);
+		printf(", not %lld to %lld\n", v->allowed.min, v->allowed.max);
 }
 
 static void print_failure(const struct failure *failure)

@@ -22,7 +22,7 @@ struct handle {
 	struct op op;
 	int leader;
 	int fd;
-	uint64_t id;
+	__u64 id;
 	struct perf_event_mmap_page *page;	/* in task 0's process */
 };
 

@@ -42,6 +42,7 @@ struct copy {
 	bool enable_on_exec;
 	int leader;
 	enum truth enabled;
+	enum truth was_enabled;		/* at the start of the interval */
 	enum truth evicted;		/* pinned, and left without a counter */
 	int progress;			/* towards the next sample, or -1 if unknown */
 	struct standing now, during;
@@ -65,7 +66,8 @@ struct event {
 	int period, limit;
 	struct tally tally;
 	struct range zeroed_at;		/* time_running at the last reset */
-	int64_t last_value, last_running;
+	__s64 last_value, last_running, last_waiting;
+	__s64 offered;			/* since then, had it always had a counter */
 	struct copy copies[MAX_TASKS];
 };
 
@@ -80,6 +82,7 @@ static struct model {
 	const struct log *log;
 	bool changed;			/* since note_state() */
 	bool in_unison;			/* the operation switches a group at one instant */
+	bool limit_reached;		/* by some event, perhaps, in this interval */
 	int nr_events;			/* one more than the highest so far */
 	struct task tasks[MAX_TASKS];
 	struct event events[MAX_EVENTS];
@@ -100,10 +103,10 @@ static struct event *next_event(struct event *event, bool only_open)
 }
 
 #define for_each_event(e) \
-	for (struct event *e = model.events; (e = next_event(e, true));)
+	for (struct event *(e) = model.events; ((e) = next_event(e, true));)
 /* Closed ones too: they compete for counters until close() returns. */
 #define for_each_event_ever(e) \
-	for (struct event *e = model.events; (e = next_event(e, false));)
+	for (struct event *(e) = model.events; ((e) = next_event(e, false));)
 #define for_each_bit(bit, mask) \
 	for (int rest = (mask), bit; (bit = ffs(rest) - 1) >= 0; rest &= rest - 1)
 
@@ -246,11 +249,13 @@ static void model_open(const struct op *op)
 	event->tasks = 1 << op->task;
 	event->at_eof = NO;
 	event->period = period_of(op->kind, op->size);
-	event->in_step = op->leader && !leader->tally.total[ENABLED].max && !was_inherited(leader);
+	event->in_step = op->leader && !leader->tally.total[ENABLED].max &&
+			 leader->copies[op->task].enabled == NO && !was_inherited(leader);
 
 	copy->exists = true;
 	copy->leader = event->leader;
 	copy->enabled = known(!(op->flags & DISABLED));
+	copy->was_enabled = copy->enabled;
 	copy->evicted = NO;
 	copy->enable_on_exec = op->flags & ENABLE_ON_EXEC;
 
@@ -291,6 +296,7 @@ static void model_fork(const struct op *op)
 			.enable_on_exec = from->enable_on_exec,
 			.leader = from->leader,
 			.enabled = both(from->enabled, opposite(from->evicted)),
+			.was_enabled = from->enabled,
 			.evicted = NO,
 		};
 	}

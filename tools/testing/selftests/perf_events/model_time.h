@@ -26,12 +26,13 @@ struct demand {
 };
 
 static struct interval {
-	int64_t start, end;
+	__s64 start, end;
 	const struct step *step;	/* or NULL in a gap */
 	int cursors[MAX_CPUS];
 	int occupants[MAX_CPUS];
 	struct range presence[MAX_CPUS][NR_OCCUPANTS];
 	bool crowded;
+	__s64 refill_by[MAX_CPUS];
 	struct demand demands[MAX_CPUS][NR_OCCUPANTS];
 } interval;
 
@@ -40,20 +41,23 @@ static bool interval_is(enum code code)
 	return interval.step && interval.step->op.code == code && !interval.step->error;
 }
 
-static void begin_interval(const struct step *step, int64_t end)
+static void begin_interval(const struct step *step, __s64 end)
 {
 	interval.start = interval.end;
 	interval.end = end;
 	interval.step = step;
 	model.in_unison = false;
+	model.limit_reached = false;
 
 	for (struct task *task = model.tasks; task < model.tasks + MAX_TASKS; task++) {
 		task->cpus_during = task->alive << task->cpu;
 		task->cgroups_during = 1 << task->cgroup;
 	}
 	for_each_event_ever(event) {
-		for_each_bit(task, event->tasks)
+		for_each_bit(task, event->tasks) {
 			event->copies[task].during = event->copies[task].now;
+			event->copies[task].was_enabled = event->copies[task].enabled;
+		}
 	}
 }
 
@@ -165,6 +169,9 @@ static enum truth gets_counters(const struct standing *s, int cpu, int who)
 	if (s->needs_pmu == NO || !interval.crowded)
 		return YES;
 
+	if (s->worst_rank >= CPU_FLEXIBLE && interval.start < interval.refill_by[cpu])
+		return MAYBE;
+
 	demand = demand_on(cpu, who);
 	if (most_asked_before(demand, s->worst_rank + 1) <= counters)
 		return YES;
@@ -186,6 +193,27 @@ static bool is_crowded(void)
 	for (int cpu = 0; cpu < machine.nr_cpus; cpu++)
 		fewest = MIN(fewest, machine.cpus[cpu].counters);
 	return wanted > fewest;
+}
+
+/*
+ * A counter that comes free without a system call may stay idle until the next
+ * rotation. That is so when a task with pinned events leaves the CPU, and when
+ * an event reaches its limit of samples.
+ */
+static void allow_idle_counters(int cpu)
+{
+	int counters = machine.cpus[cpu].counters;
+
+	for_each_bit(who, interval.occupants[cpu]) {
+		const struct range *stay = &interval.presence[cpu][who];
+		const struct demand *demand = demand_on(cpu, who);
+
+		if ((model.limit_reached && most_asked_before(demand, NR_RANKS) > counters) ||
+		    (stay->min != stay->max && demand->max[TASK_PINNED] &&
+		     demand->max[CPU_FLEXIBLE] &&
+		     most_asked_before(demand, TASK_FLEXIBLE) > counters))
+			interval.refill_by[cpu] = interval.end + full_rotation_ns(0);
+	}
 }
 
 static void evict_if_crowded(struct event *leader, int task)
@@ -214,7 +242,7 @@ static void evict_if_crowded(struct event *leader, int task)
 }
 
 /* Does a flexible group wait so long, with nothing better in its way, that it must get a turn? */
-static bool is_due(const struct standing *s, int cpu, int who, int64_t stay)
+static bool is_due(const struct standing *s, int cpu, int who, __s64 stay)
 {
 	int groups = 0;
 
@@ -233,8 +261,8 @@ static void run_on_cpu(struct event *event, int task, int cpu)
 	struct copy *copy = &event->copies[task];
 	const struct standing *s = &copy->during;
 	struct range *gain = copy->tally.latest, clock = {};
-	int64_t length = interval.end - interval.start;
-	enum truth fits = 0, eligible, ticks, runs;
+	__s64 length = interval.end - interval.start;
+	enum truth fits = 0, eligible, ticks, runs, sees_work;
 
 	for_each_bit(who, interval.occupants[cpu]) {
 		enum truth inside = clock_runs(event, task, cpu, who);
@@ -245,6 +273,9 @@ static void run_on_cpu(struct event *event, int task, int cpu)
 		add_if(&clock, inside, stay);
 		/* A pinned group that does not fit is no longer on. */
 		fits |= s->worst_rank < CPU_FLEXIBLE ? YES : gets_counters(s, cpu, who);
+		/* During a switch, the task's own events are not yet in the way. */
+		if (!follows_task(&event->op) && stay.min != stay.max)
+			fits |= YES;
 		if (whole_cpu)
 			due &= is_due(s, cpu, who, length);
 		else
@@ -271,8 +302,13 @@ static void run_on_cpu(struct event *event, int task, int cpu)
 	if (due && runs == MAYBE && both(s->on, eligible) == YES)
 		gain[RUNNING].min++;
 
-	if (interval_is(OP_WORK) && model.tasks[interval.step->op.actor].cpu == cpu)
-		copy->counting = both(runs, clock_runs(event, task, cpu, interval.step->op.actor));
+	if (!interval_is(OP_WORK) || model.tasks[interval.step->op.actor].cpu != cpu)
+		return;
+	sees_work = both(both(s->on, eligible),
+			 clock_runs(event, task, cpu, interval.step->op.actor));
+	copy->counting = both(sees_work, fits);
+	if (sees_work == YES)
+		event->offered += work_amount(&interval.step->op, event->op.kind);
 }
 
 static void run_copy(struct event *event, int task)
@@ -337,6 +373,7 @@ static void reset_event(struct event *event, bool with_group)
 		zero_value(&event->copies[task].tally);
 	event->zeroed_at = span(&event->tally, RUNNING);
 	event->last_value = 0;
+	event->offered = 0;
 	event->reset_alone = !with_group;
 }
 
@@ -351,11 +388,7 @@ static bool stays_in_step(const struct event *event)
 			return false;
 		if (model.in_unison || !(head->during.on & YES))
 			continue;
-		if (copy->enabled != YES || copy->during.on != head->during.on)
-			return false;
-		/* It was off while its leader was on, if only until this operation. */
-		if (interval.step && interval.step->op.event == index_of(event) &&
-		    head->during.on == MAYBE && interval.step->op.code != OP_READ)
+		if (both(copy->was_enabled, copy->enabled) != YES || event->limit)
 			return false;
 	}
 	return true;
@@ -367,7 +400,13 @@ static void pass_interval(void)
 	note_state();
 	find_presence();
 
+	/* Once its ring is full, there is no telling when. */
+	for_each_event(event)
+		model.limit_reached |= event->erratic && model.log->lost_records[index_of(event)];
+
 	interval.crowded = is_crowded();
+	for (int cpu = 0; interval.crowded && cpu < machine.nr_cpus; cpu++)
+		allow_idle_counters(cpu);
 	for_each_event(event) {
 		if (!interval.crowded || !(event->op.flags & PINNED))
 			continue;

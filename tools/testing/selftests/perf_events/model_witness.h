@@ -22,7 +22,7 @@ enum { STRANGER = MAX_TASKS, GHOST, NR_OCCUPANTS };
 
 /* From @time on, the CPU runs @from or @to. They differ during a switch. */
 struct mark {
-	int64_t time;
+	__s64 time;
 	pid_t from, to;
 };
 
@@ -37,7 +37,7 @@ static struct witness {
 static bool watched;
 static pid_t former_tids[MAX_TASKS];
 
-static void add_mark(struct witness *w, int64_t time, pid_t from, pid_t to)
+static void add_mark(struct witness *w, __s64 time, pid_t from, pid_t to)
 {
 	if (w->nr_marks < MAX_MARKS)
 		w->marks[w->nr_marks++] = (struct mark){ time, from, to };
@@ -48,15 +48,15 @@ static void add_mark(struct witness *w, int64_t time, pid_t from, pid_t to)
 
 static void collect_switches(struct witness *w)
 {
-	uint64_t head = __atomic_load_n(&w->page->data_head, __ATOMIC_ACQUIRE);
-	const uint64_t *ring = (void *)w->page + w->page->data_offset;
-	uint64_t tail = w->page->data_tail;
+	__u64 head = __atomic_load_n(&w->page->data_head, __ATOMIC_ACQUIRE);
+	const __u64 *ring = (void *)w->page + w->page->data_offset;
+	__u64 tail = w->page->data_tail;
 	union {
-		uint64_t words[4];
+		__u64 words[4];
 		struct {
 			struct perf_event_header header;
 			pid_t other_pid, other_tid, pid, tid;
-			int64_t time;
+			__s64 time;
 		};
 	} record;
 
@@ -161,14 +161,14 @@ static int occupant(const struct log *log, pid_t tid)
 }
 
 /* Add each occupant's time on @cpu between @start and @end. @cursor only moves forwards. */
-static void witness_presence(const struct log *log, int cpu, int *cursor, int64_t start,
-			     int64_t end, struct range presence[NR_OCCUPANTS])
+static void witness_presence(const struct log *log, int cpu, int *cursor, __s64 start,
+			     __s64 end, struct range presence[NR_OCCUPANTS])
 {
 	const struct witness *w = &witnesses[cpu];
 
 	for (;; ++*cursor) {
 		const struct mark *mark = &w->marks[*cursor];
-		int64_t until = *cursor + 1 < w->nr_marks ? MIN(mark[1].time, end) : end;
+		__s64 until = *cursor + 1 < w->nr_marks ? MIN(mark[1].time, end) : end;
 		struct range stay = exactly(until - MAX(mark->time, start));
 
 		if (stay.max > 0 && mark->from == mark->to) {

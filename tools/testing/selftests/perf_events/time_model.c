@@ -9,6 +9,7 @@
  *   model_shrink.h     broken sequence -> minimal broken sequence
  */
 #define _GNU_SOURCE
+#define __SANE_USERSPACE_TYPES__
 #include <getopt.h>
 
 #include "model_generate.h"
