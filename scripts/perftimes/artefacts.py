@@ -83,6 +83,19 @@ kbuild olddefconfig
 """
 
 
+def configure_kernel_once(objects: str, key: str) -> str:
+    """For builds so short that configuring would show. key stands for the fragments and Kconfig."""
+    define, _, configure = configure_kernel(objects).lstrip().partition("\n")
+    return f"""
+{define}
+if [ "$(cat {objects}/configured)" != {key} ]; then
+    rm -f {objects}/configured
+    {configure}
+    echo {key} >{objects}/configured
+fi
+"""
+
+
 def kernel_config(*overlays: str) -> dict[str, bytes]:
     """The fragments are merged in the order of their names, so the overlays' sort last."""
     files = {"guest": "guest"} | {f"over-{name}": name for name in overlays}
