@@ -81,8 +81,9 @@ def _compiler() -> str:
     return output("gcc", "--version", env={"PATH": os.environ["PATH"]})
 
 
-def _workshop(recipe: Recipe) -> str:
-    return "-".join(filter(None, ["build", os.environ.get("BASE"), recipe.workshop]))
+def _workshop(recipe: Recipe, source: Source | None) -> str:
+    backport = source.upstream.version if source and source.upstream.mainline else ""
+    return "-".join(filter(None, ["build", backport, recipe.workshop]))
 
 
 def _check_out(source: Source, workshop: str) -> Path:
@@ -149,7 +150,7 @@ def build(recipe: Recipe, source: Source | None = None, title: str = "") -> Path
     """Return the directory that holds the recipe's results. Without a source it runs in $IN."""
     title = title or recipe.name
     key = cache.key(recipe, _compiler(), source and source.identity(recipe.affected_by))
-    workshop = _workshop(recipe)
+    workshop = _workshop(recipe, source)
 
     def fill(draft: Path, lock: int) -> None:
         say(f"Building {title}")

@@ -122,6 +122,7 @@ class Failures(unittest.TestCase):
             for arguments, saying in (
                 (["--bogus"], "unrecognized arguments: --bogus"),
                 (["--pmu", "arm"], "invalid choice: 'arm'"),
+                (["--base", "5.4"], "choose from 7.3, 6.12"),
                 (["--cpus", "9"], "from 1 to 8"),
                 (["--pmu", "hybrid", "--cpus", "1"], "at least two CPUs"),
                 (["--kernel", "stok"], "'stok' is not patched, stock, debug or a file"),
