@@ -3,7 +3,7 @@
 define HELP
 make            Build the stock and the patched kernel, QEMU, perf and the selftests
 make run        Show real perf on both kernels, beside the true values
-make test       Run all tests           ONLY=kselftests,pmu,perf,runner,workflow
+make test       Run all tests           ONLY=kselftests,pmu,perf,runner,bundle,workflow
 make compare    Run the kselftests on both kernels, as one table
 make lint       Run the static checks   ONLY=layout,checkpatch,shell,python,kernel
 make stress     Run random, racing and failing calls, also on a debug kernel

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from textwrap import indent
 
-from . import artefacts, expectations, harness, machine, perf_jobs
+from . import artefacts, bundle, expectations, harness, machine, perf_jobs
 from .cli import CHECKOUT, Failure
 from .results import Outcome, Result
 
@@ -140,10 +140,17 @@ def _runner() -> Iterator[Run]:
     yield from _unit_tests("runner")
 
 
+def _bundle() -> Iterator[Run]:
+    artefacts.prepare_guests("patched")
+    bundle.build()
+    yield from _unit_tests("bundle")
+
+
 SUITES: dict[str, Callable[[], Iterator[Run]]] = {
     "kselftests": _kselftests,
     "pmu": _pmu,
     "perf": _perf,
     "runner": _runner,
+    "bundle": _bundle,
     "workflow": partial(_unit_tests, "workflow"),
 }

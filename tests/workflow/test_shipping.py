@@ -94,3 +94,18 @@ class Apply(TwoParts):
         self.git("rm", CORE)
         self.commit("Something else", {})
         self.refused("apply", saying="is not Linux")
+
+
+class Packages(Sandbox):
+    def test_a_bad_config_is_refused_before_any_build(self):
+        kernel = "\ufeffCONFIG_X86_64=y\r\n"
+        configs = {
+            "a fragment": ("CONFIG_SMP=y\n", "has no line CONFIG_X86_64=y"),
+            "plain.gz": (kernel, "cannot read"),
+            "huge": (kernel + "#" * (4 << 20), "limit of 4 MiB"),
+            "keys": (kernel + 'CONFIG_SYSTEM_TRUSTED_KEYS="debian/a.pem"\n', "debian/a.pem"),
+        }
+        for name, (text, reason) in configs.items():
+            write(self.top, {name: text})
+            self.refused("deb", f"CONFIG={self.top / name}", saying=reason)
+        self.refused("deb", "CONFIG=nothing", saying="cannot read nothing")

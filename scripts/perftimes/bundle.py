@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The selftests of the fixes, with a program that runs them and names the faults they find."""
+
+import functools
+import json
+import shlex
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from . import artefacts, builder, faults, harness, patch
+from .cli import CHECKOUT
+from .process import encode
+from .upstream import MAINLINE
+
+NAME = "perf-times-check"
+SOURCES = CHECKOUT / "scripts/bundle"
+
+
+def programs() -> list[str]:
+    """Those that catch a known fault. The others' failures would tell a user nothing."""
+    wanted = {case.partition(".")[0] for fault in faults.load() for case in fault.cases}
+    every = harness.kselftest_programs()
+    return [name for name in every if any(fnmatchcase(name, pattern) for pattern in wanted)]
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _list(texts: list[str] | tuple[str, ...]) -> str:
+    return f"{{ {', '.join([*map(_literal, texts), 'NULL'])} }}"
+
+
+def _fault_row(fault: faults.Fault) -> str:
+    """A patch's subject finds it in either series, and in a git log."""
+    symptom = _literal(fault.symptom.replace("`", ""))
+    subject = _literal(patch.read(fault.patch, MAINLINE.locate).change.subject)
+    return f"{{ {symptom}, {subject}, (const char *const []){_list(fault.cases)} }},\n"
+
+
+def _tables() -> str:
+    return (
+        '#include "bundle.h"\n'
+        f"const char *const programs[] = {_list(programs())};\n"
+        f"const struct fault faults[] = {{\n{''.join(map(_fault_row, faults.load()))}{{}} }};\n"
+    )
+
+
+@functools.cache
+def build() -> Path:
+    """Return the tarball. The directory that it holds lies beside it."""
+    inputs = {file.name: file.read_bytes() for file in sorted(SOURCES.iterdir())}
+    inputs |= {"tables.c": encode(_tables()), "COPYING": (CHECKOUT / "COPYING").read_bytes()}
+    script = f"""
+umask 022
+top="$OUT/{NAME}"
+install -D -m 644 -t "$top" README COPYING
+gcc -O2 -Wall -Werror -static -s ./*.c -o "$top/check"
+cd {artefacts.selftests() / harness.COLLECTION}
+install -s -t "$top" {shlex.join(programs())}
+tar -czf "$top.tar.gz" -C "$OUT" --sort=name --owner=0 --group=0 --mtime=2026-01-01 {NAME}
+"""
+    recipe = builder.Recipe("bundle", script, inputs=inputs)
+    return builder.build(recipe, title="the bundle") / f"{NAME}.tar.gz"
