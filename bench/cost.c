@@ -35,6 +35,7 @@ static const struct row {
 	{ "cgroup_many_hw",		cgroup_many,		{ 2, 8, 64, 512 } },
 	{ "cgroup_events_sw",		cgroup_events,		{ 1, 8, 64 } },
 	{ "cgroup_events_hw",		cgroup_events,		{ 1, 4, 8, 64 } },
+	{ "cgroup_lopsided_hw",		cgroup_lopsided,	{ 4, 8, 64 } },
 	{ "cgroup_bystanders_sw",	cgroup_bystanders,	{ SIZES } },
 	{ "cgroup_bystanders_hw",	cgroup_bystanders,	{ HW_SIZES } },
 	{ "scene_hw",			scene,			{ 100 } },

@@ -172,15 +172,20 @@ static void monitor_cgroups(struct perf_event_attr attr, int cgroups, int each)
 	}
 }
 
-static long cgroup_switch(struct perf_event_attr attr, int cgroups, int each, int bystanders)
+/* Returns the cost of a round trip without events. */
+static long enter_cgroups(void)
 {
 	char partner[16];
-	long bare;
 
 	sprintf(partner, "%d", start_partner());
 	write_text(open_cgroup(1), "cgroup.procs", partner);
 	write_text(open_cgroup(0), "cgroup.procs", "0");
-	bare = cost_of(round_trip);
+	return cost_of(round_trip);
+}
+
+static long cgroup_switch(struct perf_event_attr attr, int cgroups, int each, int bystanders)
+{
+	long bare = enter_cgroups();
 
 	open_singles(attr, bystanders, -1, 0);
 	monitor_cgroups(attr, cgroups, each);
@@ -195,6 +200,15 @@ static long cgroup_many(struct perf_event_attr attr, int n)
 static long cgroup_events(struct perf_event_attr attr, int n)
 {
 	return cgroup_switch(attr, 2, n, 0);
+}
+
+/* Only one of the two cgroups may have more events than there are counters. */
+static long cgroup_lopsided(struct perf_event_attr attr, int n)
+{
+	long bare = enter_cgroups();
+
+	monitor_cgroups(attr, 1, n);
+	return cost_of(round_trip) - bare;
 }
 
 static long cgroup_bystanders(struct perf_event_attr attr, int n)
@@ -217,7 +231,7 @@ static long scene(struct perf_event_attr attr, int n)
 	const struct perf_event_attr wanted[8] = {
 		HARDWARE(CPU_CYCLES), HARDWARE(INSTRUCTIONS),
 		SOFTWARE(CPU_CLOCK), SOFTWARE(CONTEXT_SWITCHES),
-		HARDWARE(BRANCH_INSTRUCTIONS), HARDWARE(BRANCH_MISSES),
+		HARDWARE(BRANCH_INSTRUCTIONS), HARDWARE(REF_CPU_CYCLES),
 		SOFTWARE(CPU_MIGRATIONS), SOFTWARE(PAGE_FAULTS),
 	};
 	long bare;

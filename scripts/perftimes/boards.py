@@ -50,12 +50,12 @@ def _native_switch(pmu: str, option: str) -> str:
     return "pmu=on" if pmu == "native" else "pmu=off"
 
 
-def x86(pmu: str, icount: bool) -> Board:
+def x86(pmu: str, icount: bool, steady: bool) -> Board:
     if pmu not in CPU_MODELS:
         raise Failure(f"--pmu {pmu} needs --arch arm64 or --accel kvm")
     if not icount and pmu != "none":
         raise Failure(f"--pmu {pmu} needs icount, which is what it counts; drop --no-icount")
-    cpu = CPU_MODELS[pmu] + (",x-pmu-steady=on" if icount else "")
+    cpu = CPU_MODELS[pmu] + (",x-pmu-steady=on" if icount and steady else "")
     return _pc(artefacts.emulator(), _tcg(icount), cpu)
 
 

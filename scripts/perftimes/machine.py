@@ -61,6 +61,8 @@ class Job:
     accel: str = "tcg"
     # Without it, each vCPU has a thread of its own and the clock is the host's.
     icount: bool = True
+    # Without it, a vCPU that runs alone takes one nanosecond for an instruction.
+    steady: bool = True
     # More files, by their paths in the guest.
     files: Mapping[str, Path] = field(default_factory=dict)
     # A shell script that runs after the command, whose status stands.
@@ -95,7 +97,9 @@ def _check(job: Job) -> None:
 def _board(job: Job) -> boards.Board:
     if job.arch == "arm64":
         return boards.arm64(job.pmu, job.icount)
-    return boards.kvm(job.pmu) if job.accel == "kvm" else boards.x86(job.pmu, job.icount)
+    if job.accel == "kvm":
+        return boards.kvm(job.pmu)
+    return boards.x86(job.pmu, job.icount, job.steady)
 
 
 def _qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
