@@ -209,6 +209,53 @@ TEST_F(eligible, user_page)
 	EXPECT_SAME("time_running", page->time_running, page->time_enabled);
 }
 
+TEST_F(eligible, user_page_of_a_moved_group)
+{
+	struct perf_event_attr there = eligible_on(away_cpu(), variant->kind);
+	bool like_cores = there.config == eligible_on(home_cpu, variant->kind).config;
+	int leader = open_event(THIS_TASK, eligible_on(home_cpu, CPU_CLOCK));
+	struct perf_event_mmap_page *page = map_ring(leader).page;
+	bool has_clock = page->cap_user_time;
+
+	open_member(THIS_TASK, there, leader);
+
+	EXPECT_SAME("cap_user_time", page->cap_user_time, has_clock && like_cores);
+}
+
+/* The child loses its only event at exec, and then changes CPUs with the parent. */
+TEST_F(eligible, moved_without_events)
+{
+	struct perf_event_attr attr = eligible_on(away_cpu(), variant->kind);
+	struct child child = child_start();
+	struct target target = { .pid = child.pid, .cpu = away_cpu() };
+	struct reading reading;
+	cpu_set_t home;
+	int fd;
+
+	child_do(&child, CHILD_RUN_ON, away_cpu());
+	attr.remove_on_exec = 1;
+	fd = open_event(target, attr);
+	child_post(&child, CHILD_EXEC, 1000 * MS);
+	do {
+		reading = read_event(fd);
+		spin(5 * MS);
+	} while (!reading.enabled || read_since(fd, reading).enabled);
+
+	CPU_ZERO(&home);
+	CPU_SET(home_cpu, &home);
+	ASSERT_EQ(0, sched_setaffinity(child.pid, sizeof(home), &home));
+	run_on(away_cpu());
+	spin(MS);
+
+	open_event(target, EVENT(FAULTS));
+	attr.disabled = 1;
+	fd = open_event(target, attr);
+	enable(fd);
+	spin(MS);
+
+	EXPECT_SAME("time_enabled", read_event(fd).enabled, 0);
+}
+
 TEST_F(eligible, bpf)
 {
 	int fd = open_on(home_cpu, variant->kind), results = attach_bpf_reader(fd);

@@ -120,4 +120,35 @@ TEST_F(priority, cgroup_switch_changes_the_winner)
 	expect_counting(wide, true);
 }
 
+/* The switch finds that not all fits after it has added the pinned event. */
+TEST_F(priority, cgroup_switch_starts_over)
+{
+	int n = free_counters(), busy = make_cgroup(false), quiet = make_cgroup(false);
+	int pinned = take_counters(CGROUP_ON(busy, home_cpu), 1, PINNED);
+	struct reading before;
+	int heir;
+
+	move_to_cgroup(busy, 0);
+	move_to_cgroup(quiet, 0);
+	heir = take_counters(ALL_ON(home_cpu), 1, PINNED);
+	take_counters(CGROUP_ON(busy, home_cpu), n, FLEXIBLE);
+	move_to_cgroup(busy, 0);
+
+	before = read_event(heir);
+	expect_counting(pinned, true);
+	EXPECT_LEAST("instructions", read_since(heir, before).value, 4000);
+}
+
+TEST_F(priority, not_held_up_beside_free_counters)
+{
+	int n = free_counters();
+	struct child child = child_start();
+
+	take_counters(ALL_ON(home_cpu), 1, FLEXIBLE);
+	take_counters((struct target){ .pid = child.pid, .cpu = -1 }, n, PINNED);
+	child_do(&child, CHILD_SPIN, 100 * US);
+
+	expect_counting(take_counters(ALL_ON(home_cpu), 1, FLEXIBLE), true);
+}
+
 TEST_HARNESS_MAIN
