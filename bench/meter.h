@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define TRACING		"/sys/kernel/tracing/"
-#define REPEATS		15
+#define REPEATS		31
 /* Also the multiplexing interval. */
 #define TICK_NS		4000000
 
@@ -85,7 +85,13 @@ static int compare_costs(const void *a, const void *b)
 	return (*(long *)a > *(long *)b) - (*(long *)a < *(long *)b);
 }
 
-/* The median leaves out the warm-up and interrupts. */
+/* It leaves out the warm-up, and what interrupts add to a few of the repeats. */
+static long median(long costs[REPEATS])
+{
+	qsort(costs, REPEATS, sizeof(*costs), compare_costs);
+	return costs[REPEATS / 2];
+}
+
 static long cost_of(void (*operation)(void))
 {
 	long costs[REPEATS];
@@ -96,8 +102,7 @@ static long cost_of(void (*operation)(void))
 		costs[i] += meter();
 	}
 
-	qsort(costs, REPEATS, sizeof(*costs), compare_costs);
-	return costs[REPEATS / 2];
+	return median(costs);
 }
 
 /* What interrupts take from a loop whose laps are otherwise all alike. */
@@ -118,21 +123,19 @@ static long stolen_in_a_tick(void)
 	return now - start - laps * clean;
 }
 
-/* The least, because the scheduler does more in some ticks than in others. */
 static long cost_of_a_tick(void)
 {
-	long least = LONG_MAX;
+	long costs[REPEATS];
 
 	for (int i = 0; i < REPEATS; i++) {
-		long start = meter(), cost = stolen_in_a_tick();
+		long start = meter();
 
+		costs[i] = stolen_in_a_tick();
 		if (counting_msrs)
-			cost = meter() - start;
-		if (cost < least)
-			least = cost;
+			costs[i] = meter() - start;
 	}
 
-	return least;
+	return median(costs);
 }
 
 #endif /* METER_H */

@@ -72,14 +72,20 @@ static void round_trip(void)
 	must(read(back[0], &token, 1), "read");
 }
 
-static int start_partner(void)
+/* So that the scheduler takes the same path each time. */
+static void run_first_in_first_out(void)
 {
 	struct sched_param priority = { 1 };
+
+	must(sched_setscheduler(0, SCHED_FIFO, &priority), "SCHED_FIFO");
+}
+
+static int start_partner(void)
+{
 	char token;
 	int pid;
 
-	/* So that the scheduler takes the same path each time. */
-	must(sched_setscheduler(0, SCHED_FIFO, &priority), "SCHED_FIFO");
+	run_first_in_first_out();
 	must(pipe(out), "pipe");
 	must(pipe(back), "pipe");
 	pid = must(fork(), "fork");
@@ -367,12 +373,13 @@ static void short_life(void)
 
 static long fork_bare(struct perf_event_attr attr, int n)
 {
+	run_first_in_first_out();
 	return cost_of(short_life);
 }
 
 static long fork_bound(struct perf_event_attr attr, int n, int cpu)
 {
-	long bare = cost_of(short_life);
+	long bare = fork_bare(attr, n);
 
 	attr.inherit = 1;
 	open_singles(attr, n, 0, cpu);
