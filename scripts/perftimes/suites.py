@@ -11,11 +11,12 @@ from textwrap import indent
 from . import artefacts, bundle, expectations, harness, machine, perf_jobs
 from .cli import CHECKOUT, Failure
 from .results import Outcome, Result
+from .upstream import LINUX
 
 TESTS = CHECKOUT / "tests"
 OUR_KSELFTESTS = CHECKOUT / "tools/testing/selftests" / harness.COLLECTION
 PMU_MACHINES = (("intel", 1), ("intel", 2), ("amd", 1), ("amd", 2), ("hybrid", 2))
-ON_HYBRID = ("time_eligible*", "time_members*", "open_error*")
+ON_HYBRID = ("time_eligible*", "time_members*", "open_error*", "time_model")
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,13 @@ def _run_perf(job: machine.Job) -> list[Result]:
 def _perf() -> Iterator[Run]:
     artefacts.prepare_guests("patched")
     perf_jobs.workloads()
-    for pmu in "intel", "amd":
+    for pmu in perf_jobs.pmus():
         yield guest_run("perf", _run_perf, machine.Job(pmu=pmu))
+    # A backport has no changes to perf.
+    if not LINUX.mainline:
+        artefacts.prepare_guests("stock")
+        perf_jobs.stock_perf()
+        yield from _unit_tests("perf")
 
 
 def _run_unit_tests(group: unittest.TestSuite) -> list[Result]:

@@ -368,6 +368,28 @@ static void learn_evicted(struct event *event)
 	}
 }
 
+/* Every failure has a reason, and one that has only one possible cause names its field. */
+static void check_reason(const struct step *step)
+{
+	static const int offsets[NR_SIZES] = {
+		[LONG_PERIOD]	 = offsetof(struct perf_event_attr, sample_period),
+		[UNKNOWN_CLOCK]	 = offsetof(struct perf_event_attr, clockid),
+		[OTHER_CLOCK]	 = offsetof(struct perf_event_attr, clockid),
+		[PINNED_SIBLING] = ATTR_FLAGS_OFFSET,
+	};
+	const struct op *op = &step->op;
+	int longest = sizeof(((struct open_error *)NULL)->msg) - 1;
+
+	expect("perf_open_error.error", op->event, step->reason.error, exactly(step->error));
+	expect("length of the reason", op->event, step->reason.length,
+	       step->error ? (struct range){ 1, longest } : exactly(0));
+	if (!step->error)
+		expect("attr_offset", op->event, step->reason.attr_offset, exactly(-1));
+	else if (op->code == OP_MISOPEN && !open_may_give(op, EINVAL) && !open_may_give(op, ENODEV))
+		expect("attr_offset", op->event, step->reason.attr_offset,
+		       exactly(offsets[op->size]));
+}
+
 static void check_interval(const struct step *step, __s64 end)
 {
 	const struct op *op = step ? &step->op : NULL;
@@ -376,6 +398,8 @@ static void check_interval(const struct step *step, __s64 end)
 	checker.source = "the system call";
 	if (step && !is_allowed_result(op, step->error))
 		expect("errno", op->event, step->error, exactly(!step->error));
+	if (step && op->code <= OP_MISOPEN && (op->flags & OPEN_ERROR))
+		check_reason(step);
 	if (step && !step->error)
 		model_apply(op);
 	if (interval_is(OP_OPEN)) {

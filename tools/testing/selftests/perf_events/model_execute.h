@@ -52,11 +52,9 @@ static void await_turn(int self, bool linger)
 	*turn = 0;
 }
 
-static int open_event(const struct op *op)
+static struct perf_event_attr attr_of_open(const struct op *op)
 {
 	struct perf_event_attr attr = attr_of(op->kind, op->cpu);
-	struct handle *handle = &stage->handles[op->event];
-	pid_t pid = follows_task(op) ? stage->log.tids[op->task] : -1;
 
 	attr.disabled = !!(op->flags & DISABLED);
 	attr.pinned = !!(op->flags & PINNED);
@@ -80,13 +78,58 @@ static int open_event(const struct op *op)
 		attr.sample_type |= PERF_SAMPLE_READ;
 		attr.sample_period = period_of(op->kind, op->size);
 	}
+	return attr;
+}
+
+static int call_open(struct step *step, struct perf_event_attr attr)
+{
+	const struct op *op = &step->op;
+	struct open_error why = { .size = sizeof(why), .error = -1, .msg = "not written" };
+	pid_t pid = follows_task(op) ? stage->log.tids[op->task] : -1;
+	unsigned long flags = PERF_FLAG_FD_CLOEXEC;
+	int fd;
+
+	if (op->scope == ON_CGROUP) {
+		pid = machine.cgroup_dirs[op->cgroup];
+		flags |= PERF_FLAG_PID_CGROUP;
+	}
+	if (op->flags & OPEN_ERROR)
+		flags |= FLAG_OPEN_ERROR;
+	fd = syscall(__NR_perf_event_open, &attr, pid,
+		     op->scope == ON_TASK ? -1 : machine.cpus[op->cpu].id,
+		     op->leader ? stage->handles[op->leader].fd : -1, flags, &why);
+
+	step->reason.error = why.error;
+	step->reason.attr_offset = why.attr_offset;
+	step->reason.length = strnlen(why.msg, sizeof(why.msg));
+	return fd;
+}
+
+static int misopen(struct step *step)
+{
+	struct perf_event_attr attr = attr_of_open(&step->op);
+	int fd;
+
+	if (step->op.size == LONG_PERIOD)
+		attr.sample_period = _BITULL(63);
+	else if (step->op.size == UNKNOWN_CLOCK)
+		attr.clockid = INT_MAX;
+	else if (step->op.size == OTHER_CLOCK)
+		attr.clockid = CLOCK_MONOTONIC;
+	else
+		attr.pinned = 1;
+
+	fd = call_open(step, attr);
+	return fd < 0 ? fd : close(fd);
+}
+
+static int open_event(struct step *step)
+{
+	const struct op *op = &step->op;
+	struct handle *handle = &stage->handles[op->event];
 
 	handle->used = true;
-	if (op->scope == ON_CGROUP)
-		pid = machine.cgroup_dirs[op->cgroup];
-	handle->fd = perf_open(&attr, pid, op->scope == ON_TASK ? -1 : machine.cpus[op->cpu].id,
-			       op->leader ? stage->handles[op->leader].fd : -1,
-			       op->scope == ON_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+	handle->fd = call_open(step, attr_of_open(op));
 	if (handle->fd < 0)
 		return -1;
 
@@ -269,7 +312,9 @@ static int perform(struct step *step)
 
 	switch (op->code) {
 	case OP_OPEN:
-		return open_event(op);
+		return open_event(step);
+	case OP_MISOPEN:
+		return misopen(step);
 	case OP_CLOSE:
 		return close_event(op->event);
 	case OP_ENABLE:

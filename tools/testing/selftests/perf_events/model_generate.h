@@ -275,6 +275,22 @@ static void emit_ending(void)
 	}
 }
 
+/* A refused open must leave no trace, wherever it comes. */
+static void insert_misopen(void)
+{
+	struct sequence *seq = gen.seq;
+	int at = below(seq->nr);
+	struct op op = random_open();
+
+	op.code = OP_MISOPEN;
+	op.actor = seq->ops[at].actor;
+	op.leader = below(gen.nr_events + 1);
+	if (seq->nr == MAX_OPS)
+		return;
+	memmove(&seq->ops[at + 1], &seq->ops[at], (seq->nr++ - at) * sizeof(op));
+	seq->ops[at] = op;
+}
+
 static void generate(struct sequence *seq, __u64 seed)
 {
 	gen = (struct generator){ .random = seed, .seq = seq, .live_tasks = 1, .nr_tasks = 1 };
@@ -303,6 +319,11 @@ static void generate(struct sequence *seq, __u64 seed)
 		random_op();
 	}
 	emit_ending();
+
+	while (chance(35))
+		insert_misopen();
+	for (struct op *op = seq->ops; op < seq->ops + seq->nr; op++)
+		op->flags |= flag_if(op->code <= OP_MISOPEN, 70, OPEN_ERROR);
 }
 
 #endif /* MODEL_GENERATE_H */

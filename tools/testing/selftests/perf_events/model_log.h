@@ -36,6 +36,9 @@ struct step {
 	struct op op;			/* as carried out */
 	__s64 start, end;
 	int error;
+	struct {
+		int error, attr_offset, length;
+	} reason;			/* with OPEN_ERROR */
 	int reading;			/* or -1; a read() without one hit end of file */
 	__s64 cpu_time;		/* of unwatched work */
 };

@@ -22,6 +22,17 @@
 /* Newer than some headers that this builds with. */
 #define ATTR_ELIGIBLE_TIME_BIT	63
 #define FORMAT_MEMBER_TIMES	_BITULL(30)
+#define FLAG_OPEN_ERROR		_BITUL(30)
+
+struct open_error {
+	__u32 size;
+	__s32 error, attr_offset;
+	__u32 reserved;
+	char msg[112];
+};
+
+/* The attr's bit fields follow read_format. */
+#define ATTR_FLAGS_OFFSET	(offsetof(struct perf_event_attr, read_format) + sizeof(__u64))
 #define FORMAT_TIMES	(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 #define SAMPLE_RATE		"/proc/sys/kernel/perf_event_max_sample_rate"
@@ -42,7 +53,7 @@ struct machine {
 		bool pluggable;
 	} cpus[MAX_CPUS];
 	bool has_pmu, has_breakpoints, has_cgroups, may_hotplug;
-	bool has_eligible_time, has_member_times;
+	bool has_eligible_time, has_member_times, has_open_error;
 	/* Long against a system call, however slow the machine is. */
 	__s64 unit_ns;
 	int cgroup_dirs[NR_CGROUPS], cgroup_procs[NR_CGROUPS];
@@ -151,9 +162,9 @@ static struct perf_event_attr attr_of(enum kind kind, int cpu)
 
 static void set_eligible_time(struct perf_event_attr *attr)
 {
-	/* The flags follow read_format, and big-endian ones fill their word from the top. */
-	__u64 *flags = (void *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(__u64);
+	__u64 *flags = (void *)attr + ATTR_FLAGS_OFFSET;
 
+	/* Big-endian bit fields fill their word from the top. */
 	*flags |= _BITULL(htobe16(1) == 1 ? 63 - ATTR_ELIGIBLE_TIME_BIT : ATTR_ELIGIBLE_TIME_BIT);
 }
 
@@ -248,6 +259,7 @@ static void measure_unit(void)
 static bool probe_machine(void)
 {
 	struct perf_event_attr attr = attr_of(CPU_CLOCK, 0);
+	struct open_error why = { .size = sizeof(why) };
 
 	if (geteuid() || !opens(&attr, -1, sched_getcpu(), 0))
 		return false;
@@ -262,6 +274,8 @@ static bool probe_machine(void)
 	attr.read_format = 0;
 	set_eligible_time(&attr);
 	machine.has_eligible_time = opens(&attr, 0, -1, 0);
+	syscall(__NR_perf_event_open, NULL, 0, -1, -1, FLAG_OPEN_ERROR, &why);
+	machine.has_open_error = why.error;
 	return true;
 }
 

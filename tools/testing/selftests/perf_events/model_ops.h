@@ -19,7 +19,7 @@
 #define NR_SIZES	4
 
 enum code {
-	OP_OPEN, OP_CLOSE, OP_ENABLE, OP_DISABLE, OP_RESET, OP_REFRESH, OP_PERIOD,
+	OP_OPEN, OP_MISOPEN, OP_CLOSE, OP_ENABLE, OP_DISABLE, OP_RESET, OP_REFRESH, OP_PERIOD,
 	OP_READ, OP_PAGE, OP_ENABLE_OWN, OP_DISABLE_OWN,
 	OP_FORK, OP_THREAD, OP_EXEC, OP_EXIT, OP_MIGRATE, OP_MOVE, OP_WORK, OP_SLEEP,
 	OP_HOTPLUG,
@@ -29,7 +29,7 @@ enum code {
 };
 
 static const char * const code_names[NR_CODES] = {
-	"open", "close", "enable", "disable", "reset", "refresh", "period",
+	"open", "misopen", "close", "enable", "disable", "reset", "refresh", "period",
 	"read", "page", "prctl-enable", "prctl-disable",
 	"fork", "thread", "exec", "exit", "migrate", "move", "work", "sleep",
 	"hotplug", "unwatched", "throttle",
@@ -53,8 +53,12 @@ enum flag {
 	WHOLE_GROUP	= 0x0800,	/* PERF_IOC_FLAG_GROUP */
 	LINGER		= 0x1000,	/* stay on the CPU while the next task acts */
 	FULL_ROTATION	= 0x2000,	/* last until every group has had a turn */
-	ALL_FLAGS	= 0x3fff
+	OPEN_ERROR	= 0x4000,	/* PERF_FLAG_OPEN_ERROR */
+	ALL_FLAGS	= 0x7fff
 };
+
+/* What is wrong with an OP_MISOPEN, by its size. Each is found at a later stage of the call. */
+enum mistake { LONG_PERIOD, UNKNOWN_CLOCK, OTHER_CLOCK, PINNED_SIBLING };
 
 /* Zero is the plainest value of every field. */
 struct op {

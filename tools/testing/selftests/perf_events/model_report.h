@@ -12,7 +12,11 @@ static const char * const kind_names[NR_KINDS] = {
 static const char * const flag_names[] = {
 	"disabled", "pinned", "inherit", "inherit_thread", "inherit_stat", "enable_on_exec",
 	"remove_on_exec", "sampling", "FORMAT_GROUP", "FORMAT_MEMBER_TIMES", "eligible_time",
-	"IOC_FLAG_GROUP", "then stays on its CPU", "for a full rotation",
+	"IOC_FLAG_GROUP", "then stays on its CPU", "for a full rotation", "FLAG_OPEN_ERROR",
+};
+
+static const char * const mistake_names[NR_SIZES] = {
+	"too long a period", "an unknown clock", "another clock than its leader", "pinned set",
 };
 
 static void print_open(const struct op *op)
@@ -51,8 +55,10 @@ static void print_step(const struct failure *failure, const struct step *step)
 	       op->actor, code_names[op->code]);
 	if (op->code <= OP_PAGE)
 		printf(" e%d", op->event);
-	if (op->code == OP_OPEN)
+	if (op->code <= OP_MISOPEN)
 		print_open(op);
+	if (op->code == OP_MISOPEN)
+		printf(", with %s", mistake_names[op->size]);
 	if (op->code >= OP_FORK && op->code <= OP_MOVE && op->code != OP_EXEC)
 		printf(" task %d", op->task);
 	if (op->code == OP_MIGRATE || op->code == OP_HOTPLUG)
@@ -101,10 +107,11 @@ static void print_machine(void)
 	printf("# Counters on each CPU:");
 	for (int cpu = 0; cpu < machine.nr_cpus; cpu++)
 		printf(" %d", machine.cpus[cpu].counters);
-	printf("; also:%s%s%s%s%s\n", machine.has_breakpoints ? " breakpoints" : "",
+	printf("; also:%s%s%s%s%s%s\n", machine.has_breakpoints ? " breakpoints" : "",
 	       machine.has_cgroups ? " cgroups" : "", machine.may_hotplug ? " hotplug" : "",
 	       machine.has_eligible_time ? " eligible_time" : "",
-	       machine.has_member_times ? " MEMBER_TIMES" : "");
+	       machine.has_member_times ? " MEMBER_TIMES" : "",
+	       machine.has_open_error ? " OPEN_ERROR" : "");
 }
 
 #endif /* MODEL_REPORT_H */

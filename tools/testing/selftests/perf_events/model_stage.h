@@ -107,11 +107,13 @@ static void fit_flags(struct op *op)
 		op->flags &= ~MEMBER_TIMES;
 	if (!machine.has_eligible_time)
 		op->flags &= ~ELIGIBLE_TIME;
+	if (!machine.has_open_error)
+		op->flags &= ~OPEN_ERROR;
 }
 
 static bool fit_open(struct op *op)
 {
-	if (!op->event || stage->handles[op->event].used)
+	if (op->code == OP_OPEN && (!op->event || stage->handles[op->event].used))
 		return false;
 	if (op->kind == INSTRUCTIONS && !machine.has_pmu)
 		return false;
@@ -145,6 +147,9 @@ static bool fit(struct op *op)
 	switch (op->code) {
 	case OP_OPEN:
 		return fit_open(op);
+	case OP_MISOPEN:
+		op->event = 0;
+		return fit_open(op) && (op->leader || op->size < OTHER_CLOCK);
 	case OP_CLOSE:
 	case OP_PAGE:
 		if ((op->code == OP_PAGE || handle->page) && stage->players[op->actor].process)

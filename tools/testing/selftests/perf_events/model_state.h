@@ -384,21 +384,29 @@ static bool is_addressed(const struct event *event, const struct op *op)
 	return index_of(event) == op->event;
 }
 
+static bool open_may_give(const struct op *op, int error)
+{
+	const struct event *leader = &model.events[op->leader];
+
+	if (op->leader && leader->removed)
+		return error == ENODEV;
+	/* The leader may have changed places with one of its copies. */
+	if (op->leader && was_inherited(leader) && (error == EINVAL || error == ENODEV))
+		return true;
+	if (op->leader && op->kind == INSTRUCTIONS && !(leader->home_cpus & 1 << op->cpu))
+		return !error || error == EINVAL;
+	return !error;
+}
+
 static bool is_allowed_result(const struct op *op, int error)
 {
 	const struct event *event = &model.events[op->event];
-	const struct event *leader = &model.events[op->leader];
 
 	switch (op->code) {
 	case OP_OPEN:
-		if (op->leader && leader->removed)
-			return error == ENODEV;
-		/* The leader may have changed places with one of its copies. */
-		if (op->leader && was_inherited(leader) && (error == EINVAL || error == ENODEV))
-			return true;
-		if (op->leader && op->kind == INSTRUCTIONS && !(leader->home_cpus & 1 << op->cpu))
-			return !error || error == EINVAL;
-		return !error;
+		return open_may_give(op, error);
+	case OP_MISOPEN:
+		return error == EINVAL || (error && open_may_give(op, error));
 	case OP_REFRESH:
 		return error == ((event->op.flags & (SAMPLE | INHERIT)) == SAMPLE ? 0 : EINVAL);
 	case OP_PERIOD:

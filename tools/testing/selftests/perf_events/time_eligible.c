@@ -241,6 +241,8 @@ TEST_F(eligible, moved_without_events)
 		spin(5 * MS);
 	} while (!reading.enabled || read_since(fd, reading).enabled);
 
+	/* At the same real-time priority, it would keep the CPU until it exits. */
+	ASSERT_EQ(0, sched_setscheduler(child.pid, SCHED_OTHER, &(struct sched_param){}));
 	CPU_ZERO(&home);
 	CPU_SET(home_cpu, &home);
 	ASSERT_EQ(0, sched_setaffinity(child.pid, sizeof(home), &home));
