@@ -47,8 +47,8 @@ def on_lines(report: str, lines: dict[str, set[int]]) -> list[str]:
     return list(dict.fromkeys(kept))
 
 
-def objects(source: Source, paths: Iterable[str]) -> list[str]:
-    """Name the kernel's objects for those of the paths that source has."""
+def objects(source: Source, paths: Iterable[str], arch: str = "x86") -> list[str]:
+    """Name the kernel's objects for those of the paths that source has on that architecture."""
     git = store.repository(LINUX)
     included = re.findall(r'(?m)^\+#include "(.*\.c)"', _diff(source))
     files = {
@@ -56,6 +56,7 @@ def objects(source: Source, paths: Iterable[str]) -> list[str]:
         for path in paths
         if path.endswith(".c")
         and re.match(artefacts.KERNEL_PATHS, path)
+        and not re.match(f"arch/(?!{arch}/)", path)
         and git.resolve(f"{source.head}:{path}")
     }
     return sorted(path.removesuffix(".c") + ".o" for path in files)

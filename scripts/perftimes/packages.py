@@ -14,6 +14,7 @@ BUILD = (
     "busybox-static qemu-system-data seabios"
 )
 ARM64 = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm"
+POWERPC = "gcc-powerpc64le-linux-gnu"
 KVM = "qemu-system-x86"
 WITNESS = "bash bc binutils coreutils grep sed"
 LINT = "mypy perl shellcheck sparse"

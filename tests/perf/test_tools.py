@@ -173,8 +173,8 @@ class Mistakes(Case):
     )
 
     def make_each(self, template, **options):
-        commands = (f"open_error_reasons -r mistake.{name}.keeps_its_errno" for name, *_ in self.TEN)
-        script = "\n".join(template.format(command) for command in commands)
+        cases = (f"mistake.{name}.keeps_its_errno" for name, *_ in self.TEN)
+        script = "\n".join(template.format(f"open_error_reasons -r {case}") for case in cases)
         printed = self.succeed(script, **options)
         self.assertEqual(printed.count("pass:1 fail:0"), len(self.TEN), printed)
         return printed
@@ -208,4 +208,4 @@ class Mistakes(Case):
 
     def test_a_machine_without_a_pmu_is_named(self):
         printed = self.succeed("perf stat -e task-clock,instructions true", pmu="none")
-        self.assertRegex(printed, r"<not supported> +instructions +# this machine has no hardware PMU")
+        self.assertRegex(printed, r"<not supported> +instructions +# .* has no hardware PMU")

@@ -1,6 +1,6 @@
 #!/bin/sh
-# perf stat --eligible-time
 # SPDX-License-Identifier: GPL-2.0
+# perf stat --eligible-time
 
 set -e
 

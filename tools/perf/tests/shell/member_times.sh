@@ -1,6 +1,6 @@
 #!/bin/sh
-# perf record --member-times
 # SPDX-License-Identifier: GPL-2.0
+# perf record --member-times
 
 set -e
 

@@ -1,6 +1,6 @@
 #!/bin/sh
-# The kernel's reason for a failed open
 # SPDX-License-Identifier: GPL-2.0
+# The kernel's reason for a failed open
 
 set -e
 

@@ -9,6 +9,7 @@
 
 #include <linux/futex.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -169,7 +170,7 @@ static void *thread_main(void *task)
 
 static int start_thread(const struct op *op)
 {
-	static _Alignas(64) char stacks[MAX_TASKS][STACK_BYTES];
+	static alignas(64) char stacks[MAX_TASKS][STACK_BYTES];
 	pthread_attr_t attr;
 	pthread_t thread;
 

@@ -380,6 +380,13 @@ static void reset_event(struct event *event, bool with_group)
 static bool stays_in_step(const struct event *event)
 {
 	const struct event *leader = &model.events[event->leader];
+	int samplers = 0;
+
+	/* LTS kernels throttle each sampler by its own rate. */
+	for_each_event(member)
+		samplers += member->leader == event->leader && (member->op.flags & SAMPLE);
+	if (event->may_throttle && samplers > 1)
+		return false;
 
 	for_each_bit(task, leader->tasks) {
 		const struct copy *copy = &event->copies[task], *head = &leader->copies[task];

@@ -370,9 +370,10 @@ TEST_F(format, size_limit)
 		int fds[MOST];
 
 		for (int i = 0; i < MOST; i++) {
-			fds[i] = open_member(THIS_TASK, EVENT(FAULTS, .disabled = 1,
-							      .read_format = i == wide ? widest : 0),
-					     i ? fds[0] : -1);
+			struct perf_event_attr attr = EVENT(FAULTS, .disabled = 1);
+
+			attr.read_format = i == wide ? widest : 0;
+			fds[i] = open_member(THIS_TASK, attr, i ? fds[0] : -1);
 		}
 
 		EXPECT_EQ(-1, try_open(THIS_TASK, EVENT(FAULTS), fds[0]));

@@ -87,6 +87,24 @@ TEST_F(steady, throttled_group)
 	EXPECT_SAME("leader's time_running", read_event(leader).running, reading.running);
 }
 
+/* The group is scheduled out while it is throttled, so no tick restarts it. */
+TEST_F(discrete, counts_again_after_throttling)
+{
+	int leader = open_event(THIS_TASK, EVENT(variant->kind));
+	int sampler = open_member(THIS_TASK, EVENT(CPU_CLOCK, .sample_period = 20000), leader);
+	__u64 before;
+
+	change_setting(SAMPLE_RATE, "500");
+	spin(10 * MS);
+	disable(leader);
+	disable(sampler);
+	before = read_event(leader).value;
+	enable(leader);
+	touch(100);
+
+	EXPECT_LEAST("hits", read_event(leader).value - before, 100);
+}
+
 TIME_FIXTURE(clock);
 FIXTURE_VARIANT_ADD(clock, task_clock) { .kind = TASK_CLOCK };
 FIXTURE_VARIANT_ADD(clock, cpu_clock) { .kind = CPU_CLOCK };

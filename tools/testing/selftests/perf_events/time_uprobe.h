@@ -20,7 +20,7 @@ static inline int find_file_offset(struct dl_phdr_info *program, size_t size, vo
 	uintptr_t address = (uintptr_t)probed_function - program->dlpi_addr;
 
 	for (int i = 0; i < program->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+		typeof(program->dlpi_phdr) segment = &program->dlpi_phdr[i];
 
 		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
 			*(__u64 *)offset = address - segment->p_vaddr + segment->p_offset;
