@@ -72,8 +72,15 @@ class StockPerf(Case):
             {ALIKE}
             stock-perf record -o data --running-time {GROUP} loop
             alike script -i data; alike report -i data --stdio; alike report -i data -D
-            stock-perf stat record -o data -e instructions:u loop; alike stat report -i data
         """)
+
+    def test_stat_files_are_read_by_the_patched_perf(self):
+        """The stock perf cannot open these itself."""
+        printed = self.succeed("""
+            stock-perf stat record -o data -e instructions:u loop 2>/dev/null
+            perf stat report -i data
+        """)
+        self.assertRegex(printed, rf"{perf_jobs.LOOP_INSTRUCTIONS} +instructions:u")
 
 
 class StockKernel(Case):
