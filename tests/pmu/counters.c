@@ -19,7 +19,8 @@ static void expect_full_group(struct __test_metadata *_metadata)
 	EXPECT_EQ(EINVAL, errno);
 
 	measure(fd[0], spin, LOOPS, NULL);
-	for (int i = 0; i < nr; i++) {
+	/* The leader goes last, as closing it would start the others. */
+	for (int i = nr - 1; i >= 0; i--) {
 		EXPECT_EQ(LOOPS + MEASURE_BRANCHES, read_count(fd[i]));
 		close(fd[i]);
 	}
