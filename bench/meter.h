@@ -80,6 +80,16 @@ static long own_meter(void)
 	return counting_msrs ? msr_writes() : nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* So that a short series of calls is not charged for a tick. */
+static long start_after_a_tick(long (*read_meter)(void))
+{
+	long last_tick = nanoseconds(CLOCK_MONOTONIC_COARSE);
+
+	while (nanoseconds(CLOCK_MONOTONIC_COARSE) == last_tick)
+		;
+	return read_meter();
+}
+
 static int compare_costs(const void *a, const void *b)
 {
 	return (*(long *)a > *(long *)b) - (*(long *)a < *(long *)b);

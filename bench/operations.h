@@ -256,7 +256,7 @@ static long scene(struct perf_event_attr attr, int n)
 
 static long open_each(struct perf_event_attr attr, int n, int pid, int cpu)
 {
-	long start = own_meter();
+	long start = start_after_a_tick(own_meter);
 
 	open_singles(attr, n, pid, cpu);
 	return (own_meter() - start) / n;
@@ -280,7 +280,7 @@ static long open_disabled(struct perf_event_attr attr, int n)
 
 static long open_siblings(struct perf_event_attr attr, int n)
 {
-	long start = own_meter();
+	long start = start_after_a_tick(own_meter);
 
 	open_group(attr, attr, n);
 	return (own_meter() - start) / n;
@@ -297,7 +297,7 @@ static long first_open_wall(struct perf_event_attr attr, int n)
 
 static long control_each(int n, unsigned long request)
 {
-	long start = meter();
+	long start = start_after_a_tick(meter);
 
 	for (int i = 0; i < n; i++)
 		must(ioctl(events[i], request, 0), "ioctl");
@@ -318,7 +318,7 @@ static long disable(struct perf_event_attr attr, int n)
 
 static long close_each(int n, long (*read_meter)(void))
 {
-	long start = read_meter();
+	long start = start_after_a_tick(read_meter);
 
 	for (int i = n - 1; i >= 0; i--)
 		close(events[i]);
