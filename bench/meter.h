@@ -96,10 +96,10 @@ static int compare_costs(const void *a, const void *b)
 }
 
 /* It leaves out the warm-up, and what interrupts add to a few of the repeats. */
-static long median(long costs[REPEATS])
+static long median(long *costs, int n)
 {
-	qsort(costs, REPEATS, sizeof(*costs), compare_costs);
-	return costs[REPEATS / 2];
+	qsort(costs, n, sizeof(*costs), compare_costs);
+	return costs[n / 2];
 }
 
 static long cost_of(void (*operation)(void))
@@ -112,7 +112,7 @@ static long cost_of(void (*operation)(void))
 		costs[i] += meter();
 	}
 
-	return median(costs);
+	return median(costs, REPEATS);
 }
 
 /* What interrupts take from a loop whose laps are otherwise all alike. */
@@ -145,7 +145,7 @@ static long cost_of_a_tick(void)
 			costs[i] = meter() - start;
 	}
 
-	return median(costs);
+	return median(costs, REPEATS);
 }
 
 #endif /* METER_H */

@@ -316,13 +316,21 @@ static long disable(struct perf_event_attr attr, int n)
 	return control_each(n, PERF_EVENT_IOC_DISABLE);
 }
 
+/* The median, as RCU may free a batch of the closed events at any time. */
 static long close_each(int n, long (*read_meter)(void))
 {
-	long start = start_after_a_tick(read_meter);
+	static long costs[MAX_EVENTS];
+	long metering = -start_after_a_tick(read_meter);
 
-	for (int i = n - 1; i >= 0; i--)
+	metering += read_meter();
+	for (int i = n - 1; i >= 0; i--) {
+		long start = read_meter();
+
 		close(events[i]);
-	return (read_meter() - start) / n;
+		costs[i] = read_meter() - start - metering;
+	}
+
+	return median(costs, n);
 }
 
 static long close_cpu_time(struct perf_event_attr attr, int n)

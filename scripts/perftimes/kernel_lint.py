@@ -18,6 +18,8 @@ DIAGNOSTIC = re.compile(r"(?:Warning: )?(?:\.\./|\./)*(?P<path>[\w./-]+):(?P<lin
 WORKSHOP = "checks"
 # Brings in the KUnit tests, and with them the code for guests that own the PMU.
 KUNIT_CONFIG = b"CONFIG_KUNIT=y\nCONFIG_PERF_TIME_KUNIT_TEST=y\n"
+# For the files of the series that the guest's kernel leaves out.
+DRIVERS_CONFIG = {"drivers.config": b"CONFIG_PERF_EVENTS_AMD_BRS=y\n"}
 
 
 def _diff(source: Source) -> str:
@@ -64,7 +66,7 @@ def objects(source: Source, paths: Iterable[str], arch: str = "x86") -> list[str
 
 def report(source: Source, targets: list[str]) -> str:
     """Compile the objects, and return all that gcc and sparse say."""
-    configs = artefacts.kernel_config() | {"kunit.config": KUNIT_CONFIG}
+    configs = artefacts.kernel_config() | DRIVERS_CONFIG | {"kunit.config": KUNIT_CONFIG}
     configure = artefacts.configure_kernel("build-lint")
     # Configuring takes as long as compiling, and few commits call for it.
     wanted = cache.key(configs, configure, source.identity(r".*Kconfig"))

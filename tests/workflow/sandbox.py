@@ -4,7 +4,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -86,14 +85,13 @@ class Sandbox(unittest.TestCase):
 
     def start(self, *command):
         process = subprocess.Popen(
-            command,
+            # A shell's background jobs ignore Ctrl-C, and would pass that on.
+            ["env", "--default-signal=INT", *command],
             cwd=self.checkout,
             env=self.env,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            # A shell's background jobs ignore Ctrl-C, and would pass that on.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.addCleanup(process.communicate)
         self.addCleanup(process.terminate)
