@@ -320,14 +320,12 @@ static long disable(struct perf_event_attr attr, int n)
 static long close_each(int n, long (*read_meter)(void))
 {
 	static long costs[MAX_EVENTS];
-	long metering = -start_after_a_tick(read_meter);
 
-	metering += read_meter();
 	for (int i = n - 1; i >= 0; i--) {
-		long start = read_meter();
+		long first = read_meter(), second = read_meter();
 
 		close(events[i]);
-		costs[i] = read_meter() - start - metering;
+		costs[i] = read_meter() - second - (second - first);
 	}
 
 	return median(costs, n);

@@ -17,7 +17,7 @@ CORE = "kernel/events/core.c"
 DIAGNOSTIC = re.compile(r"(?:Warning: )?(?:\.\./|\./)*(?P<path>[\w./-]+):(?P<line>\d+)[: ]")
 WORKSHOP = "checks"
 # Brings in the KUnit tests, and with them the code for guests that own the PMU.
-KUNIT_CONFIG = b"CONFIG_KUNIT=y\nCONFIG_PERF_TIME_KUNIT_TEST=y\n"
+KUNIT_CONFIG = b"CONFIG_KUNIT=y\nCONFIG_RUNTIME_TESTING_MENU=y\nCONFIG_PERF_TIME_KUNIT_TEST=y\n"
 # For the files of the series that the guest's kernel leaves out.
 DRIVERS_CONFIG = {"drivers.config": b"CONFIG_PERF_EVENTS_AMD_BRS=y\n"}
 
