@@ -55,7 +55,7 @@ static struct {
 static atomic_long nr_broken, nr_reads, nr_running;
 static int cgroup_fds[ARRAY_SIZE(cgroups)];
 static __thread unsigned int seed;
-static atomic_int watched;
+static int watched;
 static bool has_pmu;
 static int nr_cpus;
 
@@ -90,7 +90,8 @@ static void *work(void *unused)
 	for (int i = pick(8); i >= 0; i--) {
 		for (int spin = pick(20000); spin > 0; spin--)
 			asm volatile("");
-		watched++;
+		/* A locked access to a watched word can crash QEMU 7.2's parallel vCPUs. */
+		__atomic_store_n(&watched, i, __ATOMIC_RELAXED);
 		if (!pick(4))
 			move_to_any_cpu();
 		else if (pick(2))
@@ -232,8 +233,12 @@ static void open_slot(struct slot *slot, bool sampling)
 		slot->attr.inherit = leader->attr.inherit;
 	}
 	fd = event_open(&slot->attr, slot->pid, slot->cpu, group, slot->flags);
-	/* A dead task, an offline CPU, a leader that will not do, or no debug register. */
-	if (fd < 0 && errno != ESRCH && errno != ENODEV && errno != EINVAL && errno != ENOSPC)
+	/*
+	 * A dead task, an offline CPU, a leader that will not do, or no debug
+	 * register. On a hybrid, no PMU claims a CPU that is offline.
+	 */
+	if (fd < 0 && errno != ESRCH && errno != ENODEV && errno != EINVAL && errno != ENOSPC &&
+	    !(errno == ENOENT && slot->attr.type == PERF_TYPE_HARDWARE && slot->cpu > 0))
 		broken(slot, "open: %s", strerror(errno));
 	if (locked)
 		pthread_rwlock_unlock(&leader->lock);
