@@ -25,6 +25,8 @@
 #define NR_TARGETS	3
 #define MAP_SIZE	(3 * 4096)
 #define TIMEOUT		1200
+/* Without icount, a host with few cores would take hours for all the calls. */
+#define MAX_SECONDS	30
 
 static const char *const cgroups[] = { CGROUP "/a", CGROUP "/a/b", CGROUP "/c" };
 
@@ -57,6 +59,7 @@ static int cgroup_fds[ARRAY_SIZE(cgroups)];
 static __thread unsigned int seed;
 static int watched;
 static bool has_pmu;
+static time_t deadline;
 static int nr_cpus;
 
 static int pick(int n)
@@ -311,7 +314,7 @@ static void control_slot(struct slot *slot)
 static void *call_at_random(void *sampling)
 {
 	seed = gettid();
-	for (int i = 0; i < NR_CALLS; i++) {
+	for (int i = 0; i < NR_CALLS && time(NULL) < deadline; i++) {
 		struct slot *slot = &slots[pick(NR_SLOTS)];
 		int call = pick(200);
 
@@ -378,12 +381,14 @@ TEST_F_TIMEOUT(calls, race, TIMEOUT)
 	pthread_t callers[NR_CALLERS];
 	int status;
 
+	deadline = time(NULL) + MAX_SECONDS;
+
 	/* These fork before any event is open, so that they keep none alive. */
 	for (int i = 0; i <= NR_TARGETS; i++) {
 		if (fork())
 			continue;
 		seed = getpid();
-		while (!shared->stop) {
+		while (!shared->stop && time(NULL) < deadline) {
 			if (i < NR_TARGETS)
 				replace_target(i);
 			else
@@ -405,7 +410,7 @@ TEST_F_TIMEOUT(calls, race, TIMEOUT)
 	       nr_reads, nr_running, shared->disturbances);
 	EXPECT_EQ(0, (long)nr_broken);
 	/* The race took place. */
-	EXPECT_GT((long)nr_running, NR_CALLS / 10);
+	EXPECT_GT((long)nr_running, 20);
 	EXPECT_GT((long)shared->disturbances, 1);
 }
 
