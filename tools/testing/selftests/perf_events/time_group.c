@@ -179,6 +179,18 @@ TEST_F(group, software_again)
 	expect_no_multiplexing(self->target, leader);
 }
 
+TEST_F(group, software_again_while_waiting)
+{
+	int leader;
+
+	take_counters(self->target, free_counters(), PINNED);
+	take_counters(self->target, 1, FLEXIBLE);
+	leader = open_event(self->target, EVENT(TASK_CLOCK));
+
+	close(open_member(self->target, EVENT(INSTRUCTIONS, .disabled = 1), leader));
+	expect_no_waiting(leader, 500 * US);
+}
+
 static void open_disabled_trio(struct target target, int fds[3])
 {
 	for (int i = 0; i < 3; i++)
