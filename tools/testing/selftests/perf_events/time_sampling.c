@@ -124,4 +124,25 @@ TEST_F(clock, new_frequency)
 	EXPECT_SAME("period", *(__u64 *)await_sample(&ring), 2 * MS);
 }
 
+/* It is a timer that stops this group, and not the hardware PMU's own interrupt. */
+TEST_F(clock, throttled_counter_stands_still)
+{
+	int leader = open_event(THIS_TASK, EVENT(variant->kind, .sample_period = 20000));
+	int counter = open_member(THIS_TASK, EVENT(INSTRUCTIONS), leader);
+	int throttled = 0, moved = 0;
+
+	change_setting(SAMPLE_RATE, "500");
+	for (int i = 0; i < 200; i++) {
+		struct reading gained = read_event(counter);
+
+		spin(100 * US);
+		gained = read_since(counter, gained);
+		throttled += !gained.running;
+		moved += !gained.running && gained.value;
+	}
+
+	EXPECT_LEAST("intervals without running time", throttled, 1);
+	EXPECT_SAME("of those, with a count", moved, 0);
+}
+
 TEST_HARNESS_MAIN
