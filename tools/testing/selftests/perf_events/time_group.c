@@ -181,13 +181,15 @@ TEST_F(group, software_again)
 
 TEST_F(group, software_again_while_waiting)
 {
-	int leader;
+	int n = free_counters(), leader, sibling;
 
-	take_counters(self->target, free_counters(), PINNED);
 	take_counters(self->target, 1, FLEXIBLE);
 	leader = open_event(self->target, EVENT(TASK_CLOCK));
+	sibling = open_member(self->target, EVENT(INSTRUCTIONS, .disabled = 1), leader);
+	/* The first event no longer fits, and the group queues behind it. */
+	take_counters(self->target, n, PINNED);
 
-	close(open_member(self->target, EVENT(INSTRUCTIONS, .disabled = 1), leader));
+	close(sibling);
 	expect_no_waiting(leader, 500 * US);
 }
 
