@@ -19,7 +19,8 @@ SOURCES = CHECKOUT / "scripts/bundle"
 def programs() -> list[str]:
     """Those that catch a known fault. The others' failures would tell a user nothing."""
     wanted = {case.partition(".")[0] for fault in faults.load() for case in fault.cases}
-    every = harness.kselftest_programs()
+    # The others enable a cgroup controller, which would hide a fault from time_classic.
+    every = sorted(harness.kselftest_programs(), key=lambda name: name != "time_classic")
     return [name for name in every if any(fnmatchcase(name, pattern) for pattern in wanted)]
 
 
