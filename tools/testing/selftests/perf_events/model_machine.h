@@ -14,6 +14,7 @@
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include "model_bounds.h"
@@ -54,6 +55,8 @@ struct machine {
 	} cpus[MAX_CPUS];
 	bool has_pmu, has_breakpoints, has_cgroups, may_hotplug;
 	bool has_eligible_time, has_member_times, has_open_error;
+	/* Before Linux 6.16, each sampler of a group goes by its own rate. */
+	bool throttles_samplers_apart;
 	/* Long against a system call, however slow the machine is. */
 	__s64 unit_ns;
 	int cgroup_dirs[NR_CGROUPS], cgroup_procs[NR_CGROUPS];
@@ -260,6 +263,7 @@ static bool probe_machine(void)
 {
 	struct perf_event_attr attr = attr_of(CPU_CLOCK, 0);
 	struct open_error why = { .size = sizeof(why) };
+	struct utsname kernel;
 
 	if (geteuid() || !opens(&attr, -1, sched_getcpu(), 0))
 		return false;
@@ -268,6 +272,8 @@ static bool probe_machine(void)
 	measure_unit();
 	machine.has_breakpoints = count_slots(attr_of(BREAKPOINT, 0), 0);
 	machine.sample_rate = read_number(SAMPLE_RATE);
+	must(uname(&kernel), "uname");
+	machine.throttles_samplers_apart = strverscmp(kernel.release, "6.16") < 0;
 
 	attr.read_format = PERF_FORMAT_GROUP | FORMAT_TIMES | FORMAT_MEMBER_TIMES;
 	machine.has_member_times = opens(&attr, 0, -1, 0);

@@ -382,10 +382,9 @@ static bool stays_in_step(const struct event *event)
 	const struct event *leader = &model.events[event->leader];
 	int samplers = 0;
 
-	/* LTS kernels throttle each sampler by its own rate. */
 	for_each_event(member)
 		samplers += member->leader == event->leader && (member->op.flags & SAMPLE);
-	if (event->may_throttle && samplers > 1)
+	if (machine.throttles_samplers_apart && event->may_throttle && samplers > 1)
 		return false;
 
 	for_each_bit(task, leader->tasks) {
