@@ -192,10 +192,14 @@ TEST_F_TIMEOUT(failing, fork, TIMEOUT)
 {
 	int leader = variant->joins ? open_leader(self) : -1;
 	int fd = event_open(&self->attr, self->pid, self->cpu, leader, self->flags);
+	struct perf_event_attr not_inherited = { .type = PERF_TYPE_SOFTWARE };
+	/* It prevents context swaps, which would leave a child's copies with us. */
+	int anchor = event_open(&not_inherited, 0, -1, -1, 0);
 	bool injected = true;
-	int refusals = 0, live;
+	int refusals = 0;
 
 	ASSERT_GE(fd, 0);
+	ASSERT_GE(anchor, 0);
 	for (int nth = 1; injected; nth++) {
 		pid_t pid;
 
@@ -217,10 +221,9 @@ TEST_F_TIMEOUT(failing, fork, TIMEOUT)
 	}
 	TH_LOG("%d refusals", refusals);
 	EXPECT_GT(refusals, 0);
-	/* The children's copies are gone, but for those that a context swap left with us. */
-	live = live_events();
-	EXPECT_GE(live, 1 + variant->joins);
-	EXPECT_LE(live, 2 * (1 + variant->joins));
+	/* The children's copies are gone. */
+	EXPECT_EQ(2 + variant->joins, live_events());
+	close(anchor);
 	close(fd);
 	close(leader);
 }

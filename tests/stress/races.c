@@ -6,8 +6,11 @@
  * No order of these calls is wrong, so the verdict rests on what holds in all of
  * them: a known errno, time_running <= time_enabled, times that never go back,
  * and a debug kernel with nothing to report.
+ *
+ * RACE_SECONDS in the environment ends each race early.
  */
 #define _GNU_SOURCE
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -25,8 +28,6 @@
 #define NR_TARGETS	3
 #define MAP_SIZE	(3 * 4096)
 #define TIMEOUT		1200
-/* Without icount, a host with few cores would take hours for all the calls. */
-#define MAX_SECONDS	30
 
 static const char *const cgroups[] = { CGROUP "/a", CGROUP "/a/b", CGROUP "/c" };
 
@@ -378,10 +379,11 @@ FIXTURE_TEARDOWN(calls) {}
 
 TEST_F_TIMEOUT(calls, race, TIMEOUT)
 {
+	const char *seconds = getenv("RACE_SECONDS");
 	pthread_t callers[NR_CALLERS];
 	int status;
 
-	deadline = time(NULL) + MAX_SECONDS;
+	deadline = seconds ? time(NULL) + atoi(seconds) : LONG_MAX;
 
 	/* These fork before any event is open, so that they keep none alive. */
 	for (int i = 0; i <= NR_TARGETS; i++) {
@@ -410,7 +412,7 @@ TEST_F_TIMEOUT(calls, race, TIMEOUT)
 	       nr_reads, nr_running, shared->disturbances);
 	EXPECT_EQ(0, (long)nr_broken);
 	/* The race took place. */
-	EXPECT_GT((long)nr_running, 20);
+	EXPECT_GT((long)nr_running, seconds ? 20 : NR_CALLS / 10);
 	EXPECT_GT((long)shared->disturbances, 1);
 }
 
