@@ -87,6 +87,22 @@ TEST_F(steady, throttled_group)
 	EXPECT_SAME("leader's time_running", read_event(leader).running, reading.running);
 }
 
+/* It is a sibling that samples too fast. */
+TEST_F(steady, members_run_with_leader)
+{
+	int leader = open_event(THIS_TASK, EVENT(variant->kind, .disabled = 1,
+						 .sample_period = 100000 * MS));
+	int clock = open_member(THIS_TASK, EVENT(CPU_CLOCK), leader);
+
+	open_member(THIS_TASK, EVENT(CPU_CLOCK, .sample_period = 20000), leader);
+	change_setting(SAMPLE_RATE, "500");
+	enable(leader);
+	spin(20 * MS);
+	disable(leader);
+
+	EXPECT_SAME("time_running", read_event(clock).running, read_event(leader).running);
+}
+
 /* The group is scheduled out while it is throttled, so no tick restarts it. */
 TEST_F(discrete, counts_again_after_throttling)
 {
@@ -124,11 +140,11 @@ TEST_F(clock, new_frequency)
 	EXPECT_SAME("period", *(__u64 *)await_sample(&ring), 2 * MS);
 }
 
-/* It is a timer that stops this group, and not the hardware PMU's own interrupt. */
-TEST_F(clock, throttled_counter_stands_still)
+/* It is a timer that stops this group, and not the counter's own interrupt. */
+static void expect_standstill(enum kind clock, struct perf_event_attr attr)
 {
-	int leader = open_event(THIS_TASK, EVENT(variant->kind, .sample_period = 20000));
-	int counter = open_member(THIS_TASK, EVENT(INSTRUCTIONS), leader);
+	int leader = open_event(THIS_TASK, EVENT(clock, .sample_period = 20000));
+	int counter = open_member(THIS_TASK, attr, leader);
 	int throttled = 0, moved = 0;
 
 	change_setting(SAMPLE_RATE, "500");
@@ -143,6 +159,70 @@ TEST_F(clock, throttled_counter_stands_still)
 
 	EXPECT_LEAST("intervals without running time", throttled, 1);
 	EXPECT_SAME("of those, with a count", moved, 0);
+}
+
+TEST_F(clock, throttled_counter_stands_still)
+{
+	expect_standstill(variant->kind, EVENT(INSTRUCTIONS));
+}
+
+/* Its PMU has no interrupt, and cannot stop the register. */
+static struct perf_event_attr tsc_event(void)
+{
+	char type[32];
+
+	if (!read_word(AT_FDCWD, "/sys/bus/event_source/devices/msr/type", type))
+		SKIP_TEST("the kernel has no msr PMU");
+
+	return (struct perf_event_attr){ .type = atoi(type), .read_format = BOTH_TIMES };
+}
+
+TEST_F(clock, throttled_tsc_stands_still)
+{
+	expect_standstill(variant->kind, tsc_event());
+}
+
+TEST_F(clock, tsc_group_resumes)
+{
+	int leader = open_event(THIS_TASK, tsc_event());
+	int sampler = open_member(THIS_TASK, EVENT(variant->kind, .sample_period = 20000), leader);
+	struct ring ring = map_ring(sampler);
+
+	change_setting(SAMPLE_RATE, "500");
+	spin(10 * MS);
+	count_records(&ring, PERF_RECORD_SAMPLE);
+	spin(60 * MS);
+
+	EXPECT_LEAST("later samples", count_records(&ring, PERF_RECORD_SAMPLE), 6);
+}
+
+TIME_FIXTURE(counter);
+FIXTURE_VARIANT_ADD(counter, hardware) { .kind = INSTRUCTIONS };
+
+/* A new event makes the driver assign the counters anew, and the first is free. */
+TEST_F(counter, moves_while_throttled)
+{
+	int jumps = 0;
+
+	change_setting(SAMPLE_RATE, "500");
+	for (int i = 0; i < 20; i++) {
+		int first = open_event(THIS_TASK, EVENT(variant->kind, .pinned = 1));
+		int moved = open_event(THIS_TASK, EVENT(variant->kind, .pinned = 1,
+							.sample_period = 20000));
+		int late = open_event(THIS_TASK, EVENT(variant->kind, .disabled = 1));
+		struct reading before;
+
+		close(first);
+		spin(2 * MS);
+		before = read_event(moved);
+		enable(late);
+		spin(5 * MS);
+		jumps += read_since(moved, before).value > 1ULL << 40;
+		close(late);
+		close(moved);
+	}
+
+	EXPECT_SAME("counts that jumped", jumps, 0);
 }
 
 TEST_HARNESS_MAIN
