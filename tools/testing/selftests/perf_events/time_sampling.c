@@ -143,11 +143,12 @@ TEST_F(clock, new_frequency)
 /* It is a timer that stops this group, and not the counter's own interrupt. */
 static void expect_standstill(enum kind clock, struct perf_event_attr attr)
 {
-	int leader = open_event(THIS_TASK, EVENT(clock, .sample_period = 20000));
+	int leader = open_event(THIS_TASK, EVENT(clock, .disabled = 1, .sample_period = 20000));
 	int counter = open_member(THIS_TASK, attr, leader);
 	int throttled = 0, moved = 0;
 
 	change_setting(SAMPLE_RATE, "500");
+	enable(leader);
 	for (int i = 0; i < 200; i++) {
 		struct reading gained = read_event(counter);
 
@@ -157,7 +158,7 @@ static void expect_standstill(enum kind clock, struct perf_event_attr attr)
 		moved += !gained.running && gained.value;
 	}
 
-	EXPECT_LEAST("intervals without running time", throttled, 1);
+	EXPECT_RANGE("intervals without running time", throttled, 1, 199);
 	EXPECT_SAME("of those, with a count", moved, 0);
 }
 
