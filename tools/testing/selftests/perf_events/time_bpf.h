@@ -14,7 +14,8 @@ static inline int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
 	if (ret < 0 && (errno == ENOSYS || errno == EPERM))
 		SKIP_TEST("cannot use bpf(): %s", strerror(errno));
 
-	ASSERT_LE(0, ret);
+	ASSERT_LE(0, ret)
+		TH_LOG("bpf(%d): %s", command, strerror(errno));
 	return ret;
 }
 
