@@ -35,6 +35,8 @@
 #define SEL_HOST_ONLY		BIT(41)
 #define SEL_COUNT_USER		(SEL_INSTRUCTIONS | SEL_USR | SEL_EN)
 
+#define GLOBAL_METRICS_BIT	48
+
 /* A value that none of the registers can hold */
 #define FAULT			UINT64_MAX
 
@@ -156,10 +158,12 @@ TEST_F(msr, reserved_bits)
 		return;
 
 	expect_bits(_metadata, INTEL_FIXED_CTRL, is_big_core() ? 0xbbbb : 0xbbb);
-	expect_bits(_metadata, INTEL_GLOBAL_CTRL, global_bits());
 	for (int bit = 0; bit < 64; bit++) {
-		EXPECT_EQ(bit >= 62 || (global_bits() & BIT(bit)),
-			  wrmsr(INTEL_GLOBAL_OVF_CTRL, BIT(bit)));
+		uint64_t kept = global_bits() & BIT(bit);
+		bool allowed = kept || (bit == GLOBAL_METRICS_BIT && is_big_core());
+
+		EXPECT_EQ(allowed ? kept : FAULT, write_and_read(INTEL_GLOBAL_CTRL, BIT(bit)));
+		EXPECT_EQ(allowed || bit >= 62, wrmsr(INTEL_GLOBAL_OVF_CTRL, BIT(bit)));
 	}
 	EXPECT_FALSE(wrmsr(INTEL_GLOBAL_STATUS, 0));
 	EXPECT_FALSE(wrmsr(INTEL_CAPABILITIES, rdmsr(INTEL_CAPABILITIES)));

@@ -16,6 +16,8 @@
 #define CORE_EXTRA_FIXED        1
 #define ATOM_MAX_GP             (X86_PMU_MAX_GP - CORE_EXTRA_GP)
 
+#define GLOBAL_PERF_METRICS     BIT_ULL(48)
+
 #define CPUID_7_0_EDX_HYBRID    BIT(15)
 #define CPUID_LEAF_CORE_TYPE    0x1a
 #define CORE_TYPE_ATOM          0x20
@@ -41,10 +43,20 @@ static void hybrid_pmu_cpuid(X86PMU *pmu, uint32_t leaf, uint32_t subleaf,
     }
 }
 
+static X86PMUAccess hybrid_pmu_wrmsr(X86PMU *pmu, uint32_t msr, uint64_t val)
+{
+    /* Linux 6.12 goes by the core type, and not by IA32_PERF_CAPABILITIES. */
+    if (!is_atom(pmu->cpu) && (msr == MSR_CORE_PERF_GLOBAL_CTRL ||
+                               msr == MSR_CORE_PERF_GLOBAL_OVF_CTRL)) {
+        val &= ~GLOBAL_PERF_METRICS;
+    }
+    return intel_pmu_wrmsr(pmu, msr, val);
+}
+
 static const X86PMUModel hybrid_pmu_model = {
     .cpuid = hybrid_pmu_cpuid,
     .rdmsr = intel_pmu_rdmsr,
-    .wrmsr = intel_pmu_wrmsr,
+    .wrmsr = hybrid_pmu_wrmsr,
     .pmi_masks_lvt = true,
 };
 
