@@ -284,4 +284,32 @@ TEST_F(remote, remote_read_is_one_moment)
 	EXPECT_SAME("torn reads out of 200", torn, 0);
 }
 
+TIME_FIXTURE(pair);
+FIXTURE_VARIANT_ADD(pair, hardware) { .kind = INSTRUCTIONS };
+
+/* Both count user mode alone, but each overflow updates only the leader. */
+TEST_F(pair, remote_read_is_one_moment)
+{
+	struct child child = child_start();
+	struct target target = { .pid = child.pid, .cpu = -1 };
+	int leader = open_event(target, EVENT(variant->kind, .disabled = 1, .sample_period = 20000,
+					      .read_format = PERF_FORMAT_GROUP));
+	struct group_reading reading;
+	int torn = 0;
+
+	open_member(target, EVENT(variant->kind), leader);
+	child_do(&child, CHILD_RUN_ON, away_cpu());
+	enable(leader);
+	child_post(&child, CHILD_SPIN, 1000 * MS);
+
+	for (int i = 0; i < 200; i++) {
+		spin(50 * US);
+		reading = read_group(leader);
+		torn += reading.values[0] != reading.values[1];
+	}
+
+	EXPECT_LEAST("value", reading.values[1], 1);
+	EXPECT_SAME("torn reads out of 200", torn, 0);
+}
+
 TEST_HARNESS_MAIN
