@@ -58,11 +58,15 @@ def guest_run(program: str, run: Callable[[machine.Job], list[Result]], job: mac
     return Run(f"{program} on {job.machine}", partial(holding_skips, run, job))
 
 
+def our_kselftests() -> list[str]:
+    return [one for one in harness.kselftest_programs() if (OUR_KSELFTESTS / f"{one}.c").exists()]
+
+
 def kselftest_machines() -> Iterator[tuple[str, str]]:
     """Pair each program with the PMUs that it runs on."""
     every = harness.kselftest_programs()
     # Ours must skip where there is no PMU. Upstream's remove_on_exec just fails there.
-    ours = [program for program in every if (OUR_KSELFTESTS / f"{program}.c").exists()]
+    ours = our_kselftests()
     hybrid = [program for program in ours if expectations.matches(program, ON_HYBRID)]
     for pmu, programs in ("intel", every), ("amd", every), ("hybrid", hybrid), ("none", ours):
         yield from ((program, pmu) for program in programs)
