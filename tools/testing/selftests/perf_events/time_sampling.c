@@ -183,10 +183,10 @@ TEST_F(clock, throttled_tsc_stands_still)
 	expect_standstill(variant->kind, tsc_event());
 }
 
-TEST_F(clock, tsc_group_resumes)
+static void expect_resumption(enum kind clock, struct perf_event_attr leader_attr)
 {
-	int leader = open_event(THIS_TASK, tsc_event());
-	int sampler = open_member(THIS_TASK, EVENT(variant->kind, .sample_period = 20000), leader);
+	int leader = open_event(THIS_TASK, leader_attr);
+	int sampler = open_member(THIS_TASK, EVENT(clock, .sample_period = 20000), leader);
 	struct ring ring = map_ring(sampler);
 
 	change_setting(SAMPLE_RATE, "500");
@@ -195,6 +195,16 @@ TEST_F(clock, tsc_group_resumes)
 	spin(60 * MS);
 
 	EXPECT_LEAST("later samples", count_records(&ring, PERF_RECORD_SAMPLE), 6);
+}
+
+TEST_F(clock, sibling_resumes)
+{
+	expect_resumption(variant->kind, EVENT(FAULTS));
+}
+
+TEST_F(clock, tsc_group_resumes)
+{
+	expect_resumption(variant->kind, tsc_event());
 }
 
 TIME_FIXTURE(counter);
