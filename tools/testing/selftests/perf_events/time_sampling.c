@@ -185,11 +185,15 @@ TEST_F(clock, throttled_tsc_stands_still)
 
 static void expect_resumption(enum kind clock, struct perf_event_attr leader_attr)
 {
-	int leader = open_event(THIS_TASK, leader_attr);
-	int sampler = open_member(THIS_TASK, EVENT(clock, .sample_period = 20000), leader);
-	struct ring ring = map_ring(sampler);
+	struct ring ring;
+	int leader;
+
+	leader_attr.disabled = 1;
+	leader = open_event(THIS_TASK, leader_attr);
+	ring = map_ring(open_member(THIS_TASK, EVENT(clock, .sample_period = 20000), leader));
 
 	change_setting(SAMPLE_RATE, "500");
+	enable(leader);
 	spin(10 * MS);
 	count_records(&ring, PERF_RECORD_SAMPLE);
 	spin(60 * MS);
