@@ -33,11 +33,18 @@ static inline __u64 cpu_time(void)
 /* Use at least @ns of CPU time, at an even pace and mostly in user mode. */
 static inline void spin(__u64 ns)
 {
-	__u64 end = cpu_time() + ns;
+	__u64 now = cpu_time(), end = now + ns;
 
-	while (cpu_time() < end) {
+	while (now < end) {
+		__u64 before = now;
+
 		for (int i = 0; i < 4000; i++)
 			asm volatile("");
+
+		/* Make up for time that a hypervisor took: no timer fired in it. */
+		now = cpu_time();
+		if (now - before > MS)
+			end += now - before - MS;
 	}
 }
 
