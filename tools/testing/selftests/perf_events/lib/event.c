@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #define _GNU_SOURCE
 
+#include <err.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,10 +47,36 @@ int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int le
 	return syscall(SYS_perf_event_open, attr, pid, cpu, leader, flags);
 }
 
+/* In memory that forked children have in common with their parent. */
+static __u32 *nr_kept_apart;
+
+static void __attribute__((constructor)) map_nr_kept_apart(void)
+{
+	nr_kept_apart = mmap(NULL, sizeof(*nr_kept_apart), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (nr_kept_apart == MAP_FAILED)
+		err(1, "mmap");
+}
+
+/* aux_watermark does nothing without an AUX buffer, whereas some PMUs use config1 to config3. */
+void keep_apart(struct perf_event_attr *attr)
+{
+	if (attr->type != PERF_TYPE_SOFTWARE && !attr->aux_watermark)
+		attr->aux_watermark = __atomic_add_fetch(nr_kept_apart, 1, __ATOMIC_RELAXED);
+}
+
+struct target sharing(struct target target)
+{
+	target.shares = true;
+	return target;
+}
+
 int try_open(struct target target, struct perf_event_attr attr, int leader)
 {
 	attr.size = sizeof(attr);
 	attr.inherit |= target.inherit;
+	if (!target.shares)
+		keep_apart(&attr);
 
 	return sys_perf_event_open(&attr, target.pid, target.cpu, leader, target.flags);
 }

@@ -19,6 +19,8 @@ struct target {
 	int cpu;
 	unsigned long flags;
 	bool inherit;
+	/* Leave out keep_apart(), so that equal events can use one counter. */
+	bool shares;
 };
 
 #define THIS_TASK		((struct target){ .cpu = -1 })
@@ -51,7 +53,14 @@ struct perf_event_attr with_kind(enum event_kind kind, struct perf_event_attr at
 int sys_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int leader,
 			unsigned long flags);
 
-/* These fill in attr.size. @leader is -1 for an event that leads a group of its own. */
+/* Make a hardware event differ from all others, so that it competes for a counter. */
+void keep_apart(struct perf_event_attr *attr);
+struct target sharing(struct target target);
+
+/*
+ * These fill in attr.size, and call keep_apart(). @leader is -1 for an event that
+ * leads a group of its own.
+ */
 int try_open(struct target target, struct perf_event_attr attr, int leader);
 /* Returns 0 if the event can be opened, and closes it again. */
 int errno_of_open(struct target target, struct perf_event_attr attr, int leader);
