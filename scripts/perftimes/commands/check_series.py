@@ -52,7 +52,9 @@ def sphinx() -> list[str]:
     report = builder.build(recipe, source, "our pages with Sphinx") / "report"
     lines = report.read_text("utf-8", "replace").replace("Documentation/ours/", "").splitlines()
     # The configuration asks for programs that convert figures, whether there are any or not.
-    return [line for line in lines if not re.match(r"WARNING: .*\(1\) .*found", line)]
+    # And a link into Documentation/ABI has all of that parsed, with other drivers' mistakes.
+    others = r"WARNING: .*\(1\) .*found|WARNING: (?!.*event_source).* is defined \d+ times"
+    return [line for line in lines if not re.match(others, line)]
 
 
 def without_debian() -> list[str]:
