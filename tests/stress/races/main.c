@@ -7,6 +7,8 @@
  * them: a known errno, time_running <= time_enabled, times that never go back,
  * no absurd value, and a debug kernel with nothing to report.
  *
+ * A last race opens tracepoints while they are being taken down.
+ *
  * RACE_SECONDS in the environment ends each race early. RACE_EXPECT lists those
  * of "pebs", "topdown" and "migration" that the machine must have.
  */
@@ -15,11 +17,14 @@
 #include <pthread.h>
 
 #include "kselftest_harness.h"
+#include "lib/verdict.h"
 #include "calls.h"
+#include "tracepoints.h"
 #include "world.h"
 
 #define NR_CALLERS	3
 #define NR_CALLS	3000	/* by each */
+#define NR_TAKEDOWNS	5
 #define TIMEOUT		1200
 
 static time_t deadline;
@@ -102,6 +107,33 @@ TEST_F_TIMEOUT(calls, race, TIMEOUT)
 		EXPECT_GT((long)score.running_as[facility], 0)
 			TH_LOG("no event ran with %s", facility_names[facility]);
 	}
+}
+
+FIXTURE(tracepoints) {};
+
+FIXTURE_SETUP(tracepoints)
+{
+	make_world();
+}
+
+FIXTURE_TEARDOWN(tracepoints) {}
+
+TEST_F_TIMEOUT(tracepoints, takedown, TIMEOUT)
+{
+	int status;
+
+	for (int i = 0; i < NR_TRACEPOINTS; i++) {
+		if (fork())
+			continue;
+		seed_thread();
+		for (int round = 0; round < NR_TAKEDOWNS; round++) {
+			if (race_takedown(i))
+				fail("tracepoint %d did not count a hit exactly once", i);
+		}
+		_exit(0);
+	}
+	while (wait(&status) > 0)
+		EXPECT_EQ(0, status);
 }
 
 TEST_HARNESS_MAIN
