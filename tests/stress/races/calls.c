@@ -71,14 +71,21 @@ static bool is_fair_refusal(const struct choice *event, int error)
 	return error == ESRCH || error == ENODEV || error == EINVAL || error == ENOSPC;
 }
 
-static void open_slot(struct slot *slot, bool sampling)
+/* A read-only buffer is overwritten, so it never fills. */
+static void map_slot(struct slot *slot)
+{
+	if (slot->page == MAP_FAILED)
+		slot->page = mmap(NULL, MAP_SIZE, PROT_READ, MAP_SHARED, slot->fd, 0);
+}
+
+static void open_slot(struct slot *slot, struct theme theme)
 {
 	struct slot *leader = &slots[pick(NR_SLOTS)];
 	bool locked = pick(2) && !pthread_rwlock_tryrdlock(&leader->lock);
 	int group = locked && leader->fd ? leader->fd : -1;
 	int fd;
 
-	slot->event = choose_event(group < 0 ? NULL : &leader->event, sampling);
+	slot->event = choose_event(group < 0 ? NULL : &leader->event, theme);
 	fd = try_open(slot->event.target, slot->event.attr, group);
 	if (fd < 0 && !is_fair_refusal(&slot->event, errno))
 		broken(slot, "open: %s", strerror(errno));
@@ -89,8 +96,9 @@ static void open_slot(struct slot *slot, bool sampling)
 
 	slot->fd = fd;
 	slot->generation++;
-	/* A read-only buffer is overwritten, so it never fills. */
-	slot->page = mmap(NULL, MAP_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+	slot->page = MAP_FAILED;
+	if (!theme.sharing || slot->event.attr.sample_period)
+		map_slot(slot);
 }
 
 static void close_slot(struct slot *slot)
@@ -153,7 +161,7 @@ static void control_slot(struct slot *slot)
 		broken(slot, "ioctl %#x: %s", request, strerror(errno));
 }
 
-void call_at_random(bool sampling)
+void call_at_random(struct theme theme)
 {
 	struct slot *slot = &slots[pick(NR_SLOTS)];
 	int call = pick(200);
@@ -167,11 +175,19 @@ void call_at_random(bool sampling)
 		usleep(pick(1000));
 	} else if (call < 45) {
 		pthread_rwlock_wrlock(&slot->lock);
-		if (slot->fd)
-			close_slot(slot);
-		open_slot(slot, sampling);
+		if (slot->fd && theme.sharing && !pick(6)) {
+			map_slot(slot);
+		} else {
+			if (slot->fd)
+				close_slot(slot);
+			open_slot(slot, theme);
+		}
 		pthread_rwlock_unlock(&slot->lock);
 	} else {
+		/* Cgroup events become views only if there are switches between the changes. */
+		if (theme.sharing && call < 100)
+			usleep(pick(300));
+
 		pthread_rwlock_rdlock(&slot->lock);
 		if (slot->fd)
 			(call < 100 ? control_slot : read_slot)(slot);

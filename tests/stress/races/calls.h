@@ -18,6 +18,6 @@ struct score {
 extern struct score score;
 
 void prepare_calls(void);
-void call_at_random(bool sampling);
+void call_at_random(struct theme theme);
 
 #endif /* RACES_CALLS_H */

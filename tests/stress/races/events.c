@@ -109,13 +109,13 @@ static void choose_sampling(struct perf_event_attr *attr, __u64 period)
 		attr->sample_type = PERF_SAMPLE_TID;
 }
 
-static struct target choose_target(const struct perf_event_attr *attr)
+static struct target choose_target(const struct perf_event_attr *attr, bool mostly_cgroups)
 {
 	int scope = facility_of(attr) == METER ? 0 : pick(5), cpu = pick(world->nr_cpus);
 
 	if (scope == 0)
 		return ALL_ON(cpu);
-	if (scope == 1)
+	if (scope == 1 || (mostly_cgroups && pick(2)))
 		return CGROUP_ON(world->cgroups[pick(NR_CGROUPS)], cpu);
 	return (struct target){
 		.pid = world->targets[pick(NR_TARGETS)],
@@ -124,7 +124,7 @@ static struct target choose_target(const struct perf_event_attr *attr)
 	};
 }
 
-struct choice choose_event(const struct choice *leader, bool sampling)
+struct choice choose_event(const struct choice *leader, struct theme theme)
 {
 	struct choice choice = {};
 	__u64 period = choose_kind(&choice.attr, leader);
@@ -133,10 +133,11 @@ struct choice choose_event(const struct choice *leader, bool sampling)
 	choice.attr.enable_on_exec = !pick(8);
 	choice.attr.pinned = !leader && !pick(8);
 	choice.attr.read_format = BOTH_TIMES | (pick(3) ? 0 : PERF_FORMAT_GROUP);
-	if (sampling && period && pick(2))
+	if (theme.sampling && period && !pick(theme.sharing ? 8 : 2))
 		choose_sampling(&choice.attr, period);
 
-	choice.target = leader ? leader->target : choose_target(&choice.attr);
+	choice.target = leader ? leader->target : choose_target(&choice.attr, theme.sharing);
+	choice.target.shares = theme.sharing && pick(4);
 	choice.target.flags |= PERF_FLAG_FD_CLOEXEC;
 	return choice;
 }

@@ -10,6 +10,12 @@ struct choice {
 	struct target target;
 };
 
+/* Without @sharing, each event takes a counter of its own and is mapped at once. */
+struct theme {
+	bool sampling;
+	bool sharing;
+};
+
 /* What an event may use that not every machine has. */
 enum facility { PEBS, TOPDOWN, METER, NR_FACILITIES, PLAIN = NR_FACILITIES };
 
@@ -20,6 +26,6 @@ bool machine_has(enum facility facility);
 enum facility facility_of(const struct perf_event_attr *attr);
 
 /* @leader is NULL for an event that leads a group. The kernel may well refuse the result. */
-struct choice choose_event(const struct choice *leader, bool sampling);
+struct choice choose_event(const struct choice *leader, struct theme theme);
 
 #endif /* RACES_EVENTS_H */

@@ -28,29 +28,36 @@
 #define TIMEOUT		1200
 
 static time_t deadline;
-static bool sampling;
+static struct theme theme;
 
 static void *caller(void *unused)
 {
 	seed_thread();
 	for (int i = 0; i < NR_CALLS && time(NULL) < deadline; i++)
-		call_at_random(sampling);
+		call_at_random(theme);
 	return NULL;
+}
+
+static bool replug_or_move(void)
+{
+	return pick(16) ? move_between_cgroups() : replug_a_cpu();
 }
 
 FIXTURE(calls) {};
 
 FIXTURE_VARIANT(calls) {
 	bool (*disturb)(void);
-	bool sampling;
+	struct theme theme;
 };
 
 FIXTURE_VARIANT_ADD(calls, exit) { just_exit };
 FIXTURE_VARIANT_ADD(calls, cgroup_moves) { move_between_cgroups };
 FIXTURE_VARIANT_ADD(calls, hotplug) { replug_a_cpu };
-FIXTURE_VARIANT_ADD(calls, exit_while_sampling) { just_exit, true };
-FIXTURE_VARIANT_ADD(calls, cgroup_moves_while_sampling) { move_between_cgroups, true };
-FIXTURE_VARIANT_ADD(calls, hotplug_while_sampling) { replug_a_cpu, true };
+FIXTURE_VARIANT_ADD(calls, exit_while_sampling) { just_exit, { .sampling = true } };
+FIXTURE_VARIANT_ADD(calls, cgroup_moves_while_sampling) { move_between_cgroups, { .sampling = true } };
+FIXTURE_VARIANT_ADD(calls, hotplug_while_sampling) { replug_a_cpu, { .sampling = true } };
+FIXTURE_VARIANT_ADD(calls, cgroup_moves_while_sharing) { move_between_cgroups, { true, true } };
+FIXTURE_VARIANT_ADD(calls, hotplug_while_sharing) { replug_or_move, { true, true } };
 
 FIXTURE_SETUP(calls)
 {
@@ -70,7 +77,7 @@ TEST_F_TIMEOUT(calls, race, TIMEOUT)
 	int status;
 
 	deadline = seconds ? time(NULL) + atoi(seconds) : LONG_MAX;
-	sampling = variant->sampling;
+	theme = variant->theme;
 
 	/* These fork before any event is open, so that they keep none alive. */
 	for (int i = 0; i <= NR_TARGETS; i++) {
@@ -102,7 +109,7 @@ TEST_F_TIMEOUT(calls, race, TIMEOUT)
 	for (enum facility facility = 0; facility < NR_FACILITIES; facility++) {
 		if (!strstr(expected, facility_names[facility]) && !machine_has(facility))
 			continue;
-		if (facility == PEBS && !sampling)
+		if (facility == PEBS && (!theme.sampling || theme.sharing))
 			continue;
 		EXPECT_GT((long)score.running_as[facility], 0)
 			TH_LOG("no event ran with %s", facility_names[facility]);
