@@ -37,7 +37,7 @@ static const char *listed_state(struct perf_event *event, struct perf_event *lea
 	if (READ_ONCE(leader->lost_counter))
 		return "error";
 
-	if (READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE)
+	if (READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE && (runs || !READ_ONCE(event->view)))
 		return "active";
 
 	return runs ? "waiting" : "idle";

@@ -12,6 +12,7 @@
 struct perf_status {
 	struct perf_read_sum sum;
 	enum perf_event_state state;
+	bool shared;
 	u64 turns;
 	enum perf_stall stall;
 };
@@ -35,14 +36,28 @@ static const char * const perf_stall_names[] = {
 	[PERF_STALL_PRIVILEGED_EXEC]	= "privileged-exec",
 };
 
+/* Does another event use @event's hardware counter too? Its CPU may be changing that. */
+static bool perf_event_is_sharing(struct perf_event *event)
+{
+	struct perf_counter *counter = READ_ONCE(event->counter);
+
+	return counter && !is_software_event(event) &&
+	       (READ_ONCE(counter->owner) != event || !list_empty(&counter->followers));
+}
+
 /* No count is shown, so the event's CPU is not interrupted and its PMU is not read. */
 static void perf_status_add(struct perf_event *event, struct perf_status *status)
 {
 	guard(raw_spinlock_irq)(&event->ctx->lock);
 	ctx_time_update(event->ctx);
 
-	status->state = max(status->state, event->state);
-	status->turns += event->turns + event->child_turns;
+	if (perf_event_is_stopped_view(event)) {
+		status->state = PERF_EVENT_STATE_INACTIVE;
+	} else {
+		status->state = max(status->state, event->state);
+		status->shared |= perf_event_is_sharing(event);
+	}
+	status->turns += event->turns + event->child_turns + perf_view_turns(event);
 	status->stall = max3(status->stall, perf_event_stall(event), event->child_stall);
 
 	__perf_read_add(event, &status->sum);
@@ -190,6 +205,7 @@ static void perf_show_status(struct seq_file *m, struct perf_event *event)
 	seq_printf(m, "time_enabled:\t%llu\n", status.sum.enabled);
 	seq_printf(m, "time_running:\t%llu\n", status.sum.running);
 	seq_printf(m, "turns:\t%llu\n", status.turns);
+	seq_printf(m, "shared:\t%d\n", status.shared);
 	seq_printf(m, "reason:\t%s\n", perf_stall_names[status.stall]);
 
 	guard(mutex)(&event->mmap_mutex);

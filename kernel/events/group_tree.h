@@ -20,6 +20,8 @@
 #define GROUP_ENABLED		BIT(1)
 /* Enabled, and to be visited even when no counter is left. */
 #define GROUP_DESPITE_FULL	BIT(2)
+/* Enabled, and its members may share counters; see sharing.h. */
+#define GROUP_SHARES		BIT(3)
 
 static inline struct perf_event *group_tree_entry(struct rb_node *node)
 {
@@ -49,14 +51,23 @@ RB_DECLARE_CALLBACKS(static, group_tree_callbacks, struct perf_event, group_node
 
 static inline u8 group_needs(struct perf_event *leader)
 {
+	u8 needs = GROUP_ANY | GROUP_ENABLED;
+
 	if (!perf_event_is_enabled(leader))
 		return GROUP_ANY;
 
-	/* Software needs no counter, and a waiting group's pages are written. */
-	if ((leader->group_caps & PERF_EV_CAP_SOFTWARE) || leader->group_mapped)
-		return GROUP_ANY | GROUP_ENABLED | GROUP_DESPITE_FULL;
+	/* A waiting group's pages are written, and rdpmc takes a register of its own. */
+	if (leader->group_mapped)
+		return needs | GROUP_DESPITE_FULL;
 
-	return GROUP_ANY | GROUP_ENABLED;
+	/* Software needs no counter. */
+	if (leader->group_caps & PERF_EV_CAP_SOFTWARE)
+		needs |= GROUP_DESPITE_FULL;
+
+	if ((leader->group_caps & PERF_EV_CAP_SHARE) && !leader->group_keeps_counters)
+		needs |= GROUP_SHARES;
+
+	return needs;
 }
 
 /**
@@ -117,7 +128,7 @@ static inline void group_tree_erase(struct rb_root *tree, struct perf_event *lea
 /**
  * group_tree_next - rb_next(), skipping the groups that lack a need
  * @leader: the group to start after
- * @need: one of GROUP_ANY, GROUP_ENABLED and GROUP_DESPITE_FULL
+ * @need: GROUP_* flags, of which any will do
  *
  * Return: the next group in the whole tree that has @need, or NULL.
  */

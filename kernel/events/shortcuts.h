@@ -12,14 +12,6 @@
 #ifndef _KERNEL_EVENTS_SHORTCUTS_H
 #define _KERNEL_EVENTS_SHORTCUTS_H
 
-/* Does any group on this CPU wait for @pmu? */
-static inline bool perf_pmu_is_contended(struct pmu *pmu)
-{
-	struct perf_cpu_pmu_context *cpc = this_cpc(pmu);
-
-	return cpc->epc.rotate_necessary || (cpc->task_epc && cpc->task_epc->rotate_necessary);
-}
-
 /* Is it known which of @epc's flexible groups is the first that does not fit? */
 static inline bool perf_pmu_ctx_is_blocked(struct perf_event_pmu_context *epc)
 {
@@ -115,7 +107,8 @@ static bool task_ctx_displaces(struct perf_event_context *ctx)
 
 		cpu_epc = &this_cpc(pmu)->epc;
 		if (pmu->task_ctx_nr == perf_sw_context ||
-		    (list_empty(&cpu_epc->flexible_active) && !cpu_epc->rotate_necessary))
+		    (list_empty(&cpu_epc->flexible_active) && !cpu_epc->rotate_necessary &&
+		     !perf_pmu_has_views(pmu)))
 			continue;
 
 		if (perf_event_groups_first(pinned, -1, pmu, NULL, GROUP_ENABLED) ||
@@ -127,17 +120,6 @@ static bool task_ctx_displaces(struct perf_event_context *ctx)
 }
 
 #ifdef CONFIG_CGROUP_PERF
-
-/*
- * The task's context, if its events compete with the CPU's for @pmu. At a cgroup
- * switch they do if the task itself was moved, or has swapped contexts.
- */
-static struct perf_event_context *competing_task_ctx(struct pmu *pmu)
-{
-	struct perf_event_pmu_context *task_epc = this_cpc(pmu)->task_epc;
-
-	return task_epc && pmu->task_ctx_nr != perf_sw_context ? task_epc->ctx : NULL;
-}
 
 /* Put one cgroup's groups on, or take them off. */
 static __always_inline void cgroup_sched_groups(struct perf_event_groups *groups, struct pmu *pmu,
@@ -151,9 +133,10 @@ static __always_inline void cgroup_sched_groups(struct perf_event_groups *groups
 	for (leader = perf_event_groups_first(groups, smp_processor_id(), pmu, cgroup,
 					      GROUP_ENABLED);
 	     leader; leader = perf_event_groups_next(leader, pmu, GROUP_ENABLED)) {
-		if (on)
+		/* A view is on already, and stays on. */
+		if (on && leader->state != PERF_EVENT_STATE_ACTIVE)
 			merge_one_group(leader, on);
-		else
+		else if (!on && !leader->view)
 			group_sched_out(leader, leader->ctx);
 	}
 }
@@ -166,6 +149,9 @@ static void cgroup_sched_branch(struct perf_event_pmu_context *epc, struct perf_
 	struct perf_event_context *ctx = epc->ctx;
 
 	for (; css != common; css = css->parent) {
+		if (perf_cgroup_has_only_views(perf_cgroup_info(css)))
+			continue;
+
 		cgroup_sched_groups(&ctx->pinned_groups, epc->pmu, css->cgroup, on);
 		cgroup_sched_groups(&ctx->flexible_groups, epc->pmu, css->cgroup, on);
 	}
@@ -220,7 +206,8 @@ static void perf_cgroup_resched(struct perf_cpu_context *cpuctx, struct perf_cgr
 	struct cgroup_subsys_state *common;
 	bool fits = true;
 
-	common = perf_cgroup_set_current(cpuctx, to);
+	if (perf_views_switch(cpuctx, to, fitted, &common))
+		return;
 
 	/*
 	 * Finish one PMU before the next. Scheduling can disable its last

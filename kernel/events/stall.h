@@ -53,15 +53,21 @@ static bool has_hardware_group(struct list_head *active)
 	return false;
 }
 
+static bool perf_event_holds_counter(struct perf_event *event)
+{
+	return !is_software_event(event) && event->oncpu >= 0 &&
+	       (!event->counter || event->counter->owner == event);
+}
+
 static int nr_pinned_counters(struct perf_event_pmu_context *epc)
 {
 	struct perf_event *leader, *sibling;
 	int n = 0;
 
 	list_for_each_entry(leader, &epc->pinned_active, active_list) {
-		n += !is_software_event(leader);
+		n += perf_event_holds_counter(leader);
 		for_each_sibling_event(sibling, leader)
-			n += !is_software_event(sibling) && sibling->oncpu >= 0;
+			n += perf_event_holds_counter(sibling);
 	}
 
 	return n;

@@ -21,8 +21,35 @@ static void perf_event_check_times(struct perf_event *event)
 	WARN_ON_ONCE(!(event->ctx->is_active & EVENT_TIME));
 	WARN_ON_ONCE(event->group_leader->state != PERF_EVENT_STATE_ACTIVE);
 #ifdef CONFIG_CGROUP_PERF
-	WARN_ON_ONCE(event->cgrp && !per_cpu_ptr(event->cgrp->info, event->cpu)->active);
+	WARN_ON_ONCE(event->cgrp && !event->view && !perf_event_cgroup_info(event)->active);
 #endif
+}
+
+/* On the event's CPU, a counter has an owner that the driver counts for. */
+static void perf_event_check_sharing(struct perf_event *event)
+{
+	struct perf_counter *counter = event->counter;
+
+	if (event->state != PERF_EVENT_STATE_ACTIVE) {
+		WARN_ON_ONCE(counter || event->view || !list_empty(&event->share_entry));
+		return;
+	}
+
+	WARN_ON_ONCE(!event->view != !event->group_leader->view);
+
+	if (!counter || event->oncpu != smp_processor_id())
+		return;
+
+	/* A view of a past epoch, or of a clock, has no counter. */
+	if (event->view && (perf_event_is_stopped_view(event) || !event->share_key))
+		return;
+
+	if (WARN_ON_ONCE(!counter->owner || (!event->view && list_empty(&event->share_entry))))
+		return;
+
+	WARN_ON_ONCE(counter->owner->counter != counter || counter->owner->oncpu != event->oncpu);
+	WARN_ON_ONCE(!perf_attr_equal(&counter->owner->attr, &event->attr));
+	WARN_ON_ONCE(READ_ONCE(event->tstamp_throttled));
 }
 
 /* Is @ctx scheduled on this CPU, with the PMUs at its disposal? */
@@ -46,10 +73,11 @@ static void perf_group_check_turn(struct perf_event *leader)
 		return;
 
 	WARN_ON_ONCE(!epc->rotate_necessary || !this_cpc(pmu)->hrtimer_active);
+	WARN_ON_ONCE(perf_pmu_ctx_is_blocked(epc) && perf_pmu_has_views(pmu));
 	WARN_ON_ONCE(epc->ctx->task && this_cpc(pmu)->task_epc != epc);
 }
 
-/* The hint must name a group that waits, with no hardware group counting behind it. */
+/* The hint must name a group that waits, with no hardware group added behind it. */
 static void perf_group_check_blocked(struct perf_event *leader)
 {
 	struct perf_event_pmu_context *epc = leader->pmu_ctx;
@@ -62,7 +90,7 @@ static void perf_group_check_blocked(struct perf_event *leader)
 	if (leader->group_index == blocked)
 		WARN_ON_ONCE(leader->state != PERF_EVENT_STATE_INACTIVE);
 	else if (leader->group_index > blocked && !is_software_event(leader))
-		WARN_ON_ONCE(leader->state == PERF_EVENT_STATE_ACTIVE);
+		WARN_ON_ONCE(leader->state == PERF_EVENT_STATE_ACTIVE && !leader->counter);
 }
 
 static void perf_group_check_needs(struct perf_event *leader)
@@ -87,6 +115,7 @@ static void __perf_ctx_check(struct perf_event_context *ctx)
 
 	list_for_each_entry(event, &ctx->event_list, event_entry) {
 		perf_event_check_times(event);
+		perf_event_check_sharing(event);
 		nr_cgroups += is_cgroup_event(event) && perf_event_is_enabled(event);
 
 		if (event->group_leader != event)

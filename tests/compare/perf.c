@@ -96,13 +96,14 @@ static const struct stat_mode {
 
 static const struct event_list {
 	const char *name;
-	/* Repeated once, or for each counter. */
+	/* Repeated once, or for each counter. A number that differs keeps events from sharing. */
 	const char *events;
 	bool multiplexed;
 } event_lists[] = {
 	{ "few",		"branches:u,branches:uD,{task-clock,branches:u}" },
-	{ "many",		"branches:u,branches:u",	true },
-	{ "many_groups",	"{branches:u,branches:u}",	true },
+	{ "many",		"branches/config2=1%d/u,branches/config2=2%d/u",	true },
+	{ "many_groups",	"{branches/config2=1%d/u,branches/config2=2%d/u}",	true },
+	{ "many_equal",		"branches:u,{branches:u,branches:u}",			true },
 };
 
 static const struct record_mode {
@@ -162,8 +163,11 @@ static void perf_stat(void)
 		make_cgroup();
 		must(mkdir(CGROUP, 0755), CGROUP);
 	}
-	while (repeats--)
-		end += sprintf(end, " -e '%s'", event_list->events);
+	while (repeats--) {
+		end += sprintf(end, " -e '");
+		end += sprintf(end, event_list->events, repeats, repeats);
+		end += sprintf(end, "'");
+	}
 	sprintf(end, " %s %s --workload %s", stat_mode->options, program_invocation_name,
 		workload->name);
 

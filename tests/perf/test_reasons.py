@@ -9,10 +9,11 @@ from .perf_guest import NOT_COUNTED, STINT, OneBoot, counts, runs
 PINNED = "pinned events hold the counters"
 DETACHED = "counting stopped at the exec of a set-ID"
 # $core is the PMU of CPU 0, and $full a group that takes each counter that its events can use.
+# The emulated PMUs ignore config2, but events that differ in it share no counter.
 FULL_GROUP = """caps=$(echo /sys/bus/event_source/devices/cpu*/caps | sed 's/.* //')
     core=$(basename $(dirname $caps)); full=$core/cycles/u
     for i in $(seq $(($(cat $caps/fixed_counters) ? 1 : 2)) $(cat $caps/general_counters)); do
-        full=$full,$core/branches/u; done"""
+        full=$full,$core/branches,config2=$i/u; done"""
 WATCHDOG = """echo 1 >/proc/sys/kernel/nmi_watchdog
     trap 'echo 0 >/proc/sys/kernel/nmi_watchdog' EXIT"""
 USER = """echo 2 >/proc/sys/kernel/perf_event_paranoid; mkdir -p -m 777 user; cd user
@@ -105,7 +106,8 @@ class OnIntel(AnyKernel):
     def test_an_exclusive_event_holds_the_pmu(self):
         self.assert_line(NOT_COUNTED, "branches", "an exclusive event")
 
-    @runs(f"{FULL_GROUP}; perf stat -e {{$full}},{{$full}},{{$full}},{{$full}} true")
+    @runs(f"""{FULL_GROUP}
+        perf stat $(for i in 1 2 3 4; do echo "--event={{$full}}" | sed "s/config2=/&$i/g"; done) true""")
     def test_a_short_run_ends_before_an_event_s_turn(self):
         self.assert_line(NOT_COUNTED, "branches", "waited its turn")
 

@@ -205,9 +205,13 @@ static inline struct perf_event_attr raw_attr(uint64_t config, int levels)
 	return attr;
 }
 
+/* Each event gets a register: those that differ in any field do not share one. */
 static inline int event_open(struct perf_event_attr *attr, pid_t pid, int cpu,
 			     int group)
 {
+	static unsigned int nr_opened;
+
+	attr->aux_watermark = ++nr_opened;
 	return syscall(SYS_perf_event_open, attr, pid, cpu, group, 0);
 }
 

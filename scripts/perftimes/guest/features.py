@@ -18,6 +18,7 @@ def expected(job: Job) -> list[str]:
     wanted = {
         ("breakpoints", "tracepoints", "cgroups"): True,
         ("pmu",): counts,
+        ("sharing",): counts and not LINUX.is_backport,
         ("hotplug",): job.cpus > 1 and job.arch == "x86-64",
         ("watchdog",): counts and "nmi_watchdog=1" in job.append,
         ICELAKE: icelake,

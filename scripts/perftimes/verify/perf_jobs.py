@@ -21,7 +21,10 @@ INSTRUCTIONS_PER_CPU = 60_000_000
 CPUS = 2
 LOOP_MILLISECONDS = LOOP_INSTRUCTIONS * CPUS / 1e6
 SAMPLE_PERIOD = 3_000_000
-EIGHT_EVENTS = ",".join(["instructions:u"] * 8)
+# The emulated PMUs ignore config2, but events that differ in it share no counter.
+EIGHT_EVENTS = ",".join(f"instructions/config2={i}/u" for i in range(8))
+SIXTEEN_ON_ATOM = ",".join(f"cpu_atom/instructions,config2={i}/u" for i in range(16))
+AGENTS = 8
 
 # Allows for the kernel, a shell or perf itself running beside the workload.
 OVERHEAD = 0.02
@@ -87,6 +90,13 @@ def _extremes(events: int) -> Callable[[str], list[Answer]]:
     return read
 
 
+def _agents(text: str) -> list[Answer]:
+    counts = _counts(text)
+    numbers = [count for count in counts if not isinstance(count, str)] or [0]
+    shares = [float(row[4]) for row in _stat_rows(text)] or [0]
+    return [sum(count != "<not counted>" for count in counts), min(shares), min(numbers), max(numbers)]
+
+
 def _cgroup_counts_and_times(text: str) -> list[Answer]:
     return [*_counts(text), *(int(row[4]) / 1e6 for row in _stat_rows(text))]
 
@@ -150,7 +160,7 @@ FIXES = (
     ),
     PerfJob(
         "multiplexed",
-        "More events than counters: perf stat with 8 x instructions:u",
+        "More events than counters: perf stat with 8 that count instructions:u",
         f"perf stat -x, -e {EIGHT_EVENTS} loop",
         _scaled(LOOP_INSTRUCTIONS),
         _extremes(8),
@@ -226,6 +236,24 @@ FIXES = (
     ),
 )
 
+# Any perf can run this too, but the backport shares no counters.
+SHARING = PerfJob(
+    "agents",
+    f"{AGENTS} agents at once: perf stat -e cycles:u,instructions:u, with -C 0 or -p",
+    f"""mkfifo go; taskset 1 sh -c 'read -r line <go; exec loop' & job=$!
+    for i in $(seq {AGENTS // 2}); do for scope in '-C 0' "-p $job"; do
+        taskset 2 perf stat -x, -o "agent $i $scope" $scope -e cycles:u,instructions:u sleep 4 &
+    done; done
+    sleep 2; echo >go; wait; cat agent*""",
+    [
+        Figure("events that counted", 2 * AGENTS),
+        Figure("least time counting, %", 100),
+        Figure("lowest estimate", LOOP_INSTRUCTIONS, OVERHEAD),
+        Figure("highest estimate", LOOP_INSTRUCTIONS, OVERHEAD),
+    ],
+    _agents,
+)
+
 # These need the series' perf, which uses the new ABI.
 NEW_ABI = (
     PerfJob(
@@ -285,7 +313,7 @@ NEW_ABI = (
     PerfJob(
         "hybrid_multiplexed",
         "Hybrid, more events than counters: 16 x cpu_atom/instructions/u",
-        f"perf stat -x, -e {','.join(['cpu_atom/instructions/u'] * 16)} migrate",
+        f"perf stat -x, -e {SIXTEEN_ON_ATOM} migrate",
         _scaled(INSTRUCTIONS_PER_CPU, 16),
         _extremes(16),
         pmus=("hybrid",),
@@ -293,7 +321,7 @@ NEW_ABI = (
 )
 
 # A backport has only the fixes.
-JOBS = FIXES if LINUX.is_backport else FIXES + NEW_ABI
+JOBS: Sequence[PerfJob] = FIXES if LINUX.is_backport else (*FIXES, SHARING, *NEW_ABI)
 
 
 def pmus() -> list[str]:

@@ -96,6 +96,50 @@ TEST_F(status, leader_off)
 	EXPECT_REASON("leader-off", member);
 }
 
+TIME_FIXTURE(shared);
+IN_EACH_SCOPE(shared, hardware_, INSTRUCTIONS);
+
+TEST_F(shared, while_both_count)
+{
+	int first, second;
+
+	need_reasons();
+	first = open_event(sharing(self->target), EVENT(INSTRUCTIONS));
+	EXPECT_EQ(0, fdinfo_number(first, "shared"));
+
+	second = open_event(sharing(self->target), EVENT(INSTRUCTIONS));
+	EXPECT_EQ(shares_counters(), fdinfo_number(first, "shared"));
+	EXPECT_EQ(shares_counters(), fdinfo_number(second, "shared"));
+
+	disable(first);
+	EXPECT_EQ(0, fdinfo_number(first, "shared"));
+	EXPECT_EQ(0, fdinfo_number(second, "shared"));
+}
+
+TIME_FIXTURE(other_cgroup);
+FIXTURE_VARIANT_ADD(other_cgroup, software) { TASK, FAULTS };
+FIXTURE_VARIANT_ADD(other_cgroup, hardware) { TASK, INSTRUCTIONS };
+
+/* The event may stay on its counter in between, which must not show. */
+TEST_F(other_cgroup, has_a_turn_whenever_it_runs)
+{
+	struct child child = child_start();
+	int cgroup = make_cgroup(), fd;
+
+	need_reasons();
+	move_to_cgroup(cgroup, child.pid);
+	fd = open_event(CGROUP_ON(cgroup, home_cpu), EVENT(variant->kind));
+	for (int i = 0; i < 50; i++)
+		child_do(&child, CHILD_SPIN, 0);
+	usleep(1000);
+
+	EXPECT_STATE("inactive", fd);
+	EXPECT_REASON("none", fd);
+	EXPECT_RANGE("turns", fdinfo_number(fd, "turns"), 50, 110);
+	disable(fd);
+	EXPECT_RANGE("turns", fdinfo_number(fd, "turns"), 50, 110);
+}
+
 TIME_FIXTURE(refused);
 IN_EACH_SCOPE(refused, hardware_, INSTRUCTIONS);
 

@@ -109,6 +109,24 @@ int free_counters(void)
 	return fit;
 }
 
+/* No PMU has this many counters, so not all could be pinned otherwise. */
+bool shares_counters(void)
+{
+	static int answer = -1;
+	int fds[MAX_MEMBERS];
+
+	if (answer >= 0)
+		return answer;
+
+	for (int i = 0; i < MAX_MEMBERS; i++)
+		fds[i] = open_event(sharing(THIS_TASK), EVENT(INSTRUCTIONS, .pinned = 1));
+	answer = !in_error(fds[MAX_MEMBERS - 1]);
+	for (int i = 0; i < MAX_MEMBERS; i++)
+		close(fds[i]);
+
+	return answer;
+}
+
 int take_counters(struct target target, int n, enum priority priority)
 {
 	int leader = open_event(target, EVENT(INSTRUCTIONS, .pinned = priority, .disabled = 1));

@@ -20,6 +20,9 @@ struct perf_event_attr for_core_type_of(int cpu, struct perf_event_attr attr);
 /* How many events can count instructions at once, beside whatever is pinned. */
 int free_counters(void);
 
+/* Do equal events use one counter? */
+bool shares_counters(void);
+
 enum priority { FLEXIBLE, PINNED };
 
 /* Open and enable a group that counts instructions on @n counters. Returns its leader. */

@@ -133,5 +133,7 @@ struct perf_event_attr attr_of(const struct op *open)
 	}
 	if (open->flags & FLAG_SAMPLE)
 		ask_for_samples(&attr, open);
+	if (!(open->flags & FLAG_SHARES))
+		keep_apart(&attr);
 	return attr;
 }

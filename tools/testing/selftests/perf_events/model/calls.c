@@ -36,6 +36,7 @@ static int call_open(struct step *step, struct perf_event_attr attr)
 	else if (follows_task(op))
 		target.pid = stage->log.tids[op->task];
 	target.flags |= PERF_FLAG_FD_CLOEXEC;
+	target.shares = true;
 
 	if (op->flags & FLAG_OPEN_ERROR)
 		return open_with_reason(step, target, &attr, leader);

@@ -14,6 +14,7 @@ struct demand {
 	struct range wants[NR_RESOURCES];
 	int groups, exclusive_groups;
 	bool surely_exclusive;
+	bool wants_shared_counter;
 };
 
 static struct {
@@ -53,9 +54,22 @@ static void add_demand(struct demand ranks[NR_RANKS], const struct event *event,
 		best->exclusive_groups |= 1 << copy->leader;
 		best->surely_exclusive |= asks == YES;
 	}
-	if (event->op.kind == KIND_INSTRUCTIONS || event->op.kind == KIND_SLOTS) {
+	if (shares(event) == YES) {
+		best->wants_shared_counter = true;
+	} else if (event->op.kind == KIND_INSTRUCTIONS || event->op.kind == KIND_SLOTS) {
 		best->wants[resource].max++;
-		worst->wants[resource].min += asks == YES;
+		worst->wants[resource].min += asks == YES && shares(event) == NO;
+	}
+}
+
+/* The events that share need one counter, which the best rank among them asks for. */
+static void add_shared_counter(struct demand ranks[NR_RANKS])
+{
+	for (enum rank rank = 0; rank < NR_RANKS; rank++) {
+		if (ranks[rank].wants_shared_counter) {
+			ranks[rank].wants[COUNTERS].max++;
+			return;
+		}
 	}
 }
 
@@ -88,6 +102,7 @@ static const struct demand *demand_on(int cpu, int who)
 		if (asks & YES)
 			add_demand(ranks, event, task, asks);
 	}
+	add_shared_counter(ranks);
 	return ranks;
 }
 

@@ -9,7 +9,7 @@ static struct generator {
 	struct sequence *seq;
 	struct {
 		bool tasks, inherit, exec, cpus, cgroups, pinned, crowd, sampling, pages, hotplug;
-		bool exclusive, freq, pebs, topdown, meters, throttle, watchdog;
+		bool exclusive, freq, pebs, topdown, meters, throttle, watchdog, sharing;
 	} with;
 	int kinds;			/* a set, as are the next two */
 	int open_events, live_tasks;
@@ -118,6 +118,7 @@ static struct op random_open(void)
 	op.flags |= flag_if(gen.with.freq, 50, FLAG_FREQ);
 	op.flags |= flag_if(gen.with.pebs, 85, FLAG_PEBS);
 	op.flags |= flag_if(gen.with.pebs, 50, FLAG_LARGE_PEBS);
+	op.flags |= flag_if(gen.with.sharing, 80, FLAG_SHARES);
 	return op;
 }
 
@@ -180,6 +181,8 @@ static void open_crowd(void)
 
 	op.kind = KIND_INSTRUCTIONS;
 	op.flags &= ~(FLAG_DISABLED | FLAG_SAMPLE | FLAG_INHERIT_STAT | FLAG_EXCLUSIVE);
+	if (chance(60))
+		op.flags &= ~FLAG_SHARES;
 	for (int i = 0; i < MIN(counters, MAX_EVENTS * 2 / 3); i++) {
 		int event;
 
@@ -206,6 +209,15 @@ static void start_or_end_task(void)
 		return;
 	}
 	emit(op);
+}
+
+/* The kernel treats a cgroup's events differently after some switches without a change. */
+static void tour_cgroups(void)
+{
+	for (int left = 3 + below(4); left; left--) {
+		emit((struct op){ .code = OP_MOVE, .task = gen.actor, .cgroup = below(NR_CGROUPS) });
+		emit((struct op){ .code = chance(70) ? OP_WORK : OP_SLEEP });
+	}
 }
 
 static void random_op(void)
@@ -268,6 +280,8 @@ static void random_op(void)
 		op.cpu = below(machine.nr_cpus);
 		break;
 	case OP_MOVE:
+		if (chance(30))
+			return tour_cgroups();
 		op.task = one_of(gen.live_tasks);
 		op.cgroup = below(NR_CGROUPS);
 		break;
@@ -308,6 +322,7 @@ static void choose_themes(void)
 	gen.with.throttle = gen.with.sampling && chance(30);
 	gen.with.freq = gen.with.sampling && chance(25);
 	gen.with.pages = chance(gen.with.throttle ? 50 : 25);
+	gen.with.sharing = has[HAS_SHARING] && chance(50);
 }
 
 static void choose_kinds(void)

@@ -28,6 +28,7 @@ const char * const cgroup_names[NR_CGROUPS] = { "top", "top/a", "top/a/b", "top/
 
 static const char * const feature_names[NR_FEATURES] = {
 	[HAS_PMU]		= "pmu",
+	[HAS_SHARING]		= "sharing",
 	[HAS_BREAKPOINTS]	= "breakpoints",
 	[HAS_TRACEPOINTS]	= "tracepoints",
 	[HAS_CGROUPS]		= "cgroups",
@@ -61,7 +62,7 @@ static int count_places(enum kind kind, int flags, int cpu)
 	int fds[MAX_MEMBERS], nr = 0;
 
 	for (; nr < MAX_MEMBERS; nr++) {
-		fds[nr] = try_open(ALL_ON(machine.cpus[cpu].id), attr_of(&open), -1);
+		fds[nr] = try_open(sharing(ALL_ON(machine.cpus[cpu].id)), attr_of(&open), -1);
 		if (fds[nr] < 0)
 			break;
 		if (in_error(fds[nr])) {
@@ -335,6 +336,8 @@ void prepare_machine(void)
 	find_counters();
 	find_watchdog();
 	find_meters();
+	machine.has[HAS_SHARING] = machine.has[HAS_PMU] &&
+				   count_places(KIND_INSTRUCTIONS, FLAG_SHARES, 0) == MAX_MEMBERS;
 	machine.has[HAS_TOPDOWN] = machine.has[HAS_PMU] && find_topdown();
 	machine.has[HAS_BREAKPOINTS] = count_places(KIND_BREAKPOINT, 0, 0);
 	machine.has[HAS_CGROUPS] = make_cgroups();

@@ -61,9 +61,10 @@ enum flag {
 	FLAG_FULL_ROTATION	= 0x02000,	/* last until every group has had a turn */
 	FLAG_PEBS		= 0x04000,
 	FLAG_LARGE_PEBS		= 0x08000,	/* samples that the hardware may hold back */
-	FLAG_ELIGIBLE_TIME	= 0x10000,
-	FLAG_MEMBER_TIMES	= 0x20000,
-	FLAG_OPEN_ERROR		= 0x40000,
+	FLAG_SHARES		= 0x10000,	/* not kept apart from equal events */
+	FLAG_ELIGIBLE_TIME	= 0x20000,
+	FLAG_MEMBER_TIMES	= 0x40000,
+	FLAG_OPEN_ERROR		= 0x80000,
 	END_OF_FLAGS
 };
 

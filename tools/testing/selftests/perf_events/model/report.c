@@ -15,6 +15,7 @@ static const char * const flag_names[] = {
 	"disabled", "pinned", "inherit", "inherit_thread", "inherit_stat", "enable_on_exec",
 	"remove_on_exec", "sampling", "FORMAT_GROUP", "exclusive", "freq", "IOC_FLAG_GROUP",
 	"then stays on its CPU", "for a full rotation", "PEBS", "large PEBS",
+	"may share",
 	"eligible_time",
 	"FORMAT_MEMBER_TIMES",
 	"FLAG_OPEN_ERROR",

@@ -138,6 +138,8 @@ static void fit_flags(struct op *op)
 		op->flags &= ~FLAG_ELIGIBLE_TIME;
 	if (pmu_of(op->kind) != PMU_CORE)
 		op->flags &= ~FLAG_EXCLUSIVE;
+	if (op->kind != KIND_INSTRUCTIONS || !machine.has[HAS_SHARING])
+		op->flags &= ~FLAG_SHARES;
 	if (!(op->flags & FLAG_READ_GROUP) || !machine.has[HAS_MEMBER_TIMES])
 		op->flags &= ~FLAG_MEMBER_TIMES;
 	fit_sampling(op);

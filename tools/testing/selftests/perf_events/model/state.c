@@ -48,7 +48,8 @@ static struct standing standing_of(const struct event *event, int task)
 			continue;
 		s.needs_pmu = YES;
 		if (member->op.kind == KIND_INSTRUCTIONS)
-			add_if(&s.takes[COUNTERS], other->enabled, exactly(1));
+			add_if(&s.takes[COUNTERS], other->enabled,
+			       (struct range){ shares(member) == NO, 1 });
 		if (member->op.kind == KIND_SLOTS)
 			add_if(&s.takes[SLOTS_COUNTER], other->enabled, exactly(1));
 		cpus &= cpus_of_same_type(member->op.cpu);
@@ -192,6 +193,18 @@ static void join_pmu(struct event *event, const struct event *leader)
 	}
 }
 
+static void keep_counters(int leader)
+{
+	for_each_event(member)
+		member->keeps_counter |= member->leader == leader;
+}
+
+static bool prevents_sharing(const struct op *open)
+{
+	return has_ring(open) || (open->flags & FLAG_EXCLUSIVE) ||
+	       (pmu_of(open->kind) != PMU_SOFTWARE && open->kind != KIND_INSTRUCTIONS);
+}
+
 static void model_open(const struct op *op)
 {
 	struct event *event = &model.events[op->event];
@@ -218,6 +231,8 @@ static void model_open(const struct op *op)
 	copy->enable_on_exec = op->flags & FLAG_ENABLE_ON_EXEC;
 
 	join_pmu(event, leader);
+	if (prevents_sharing(op) || leader->keeps_counter)
+		keep_counters(event->leader);
 	if (was_inherited(leader))
 		mark_reshaped(event->leader);
 }
@@ -381,6 +396,8 @@ void model_apply(const struct step *step)
 				set_enabled(event, op->code == OP_ENABLE);
 		}
 		return end_errors();
+	case OP_PAGE:
+		return keep_counters(target->leader);
 	case OP_REFRESH:
 		return model_refresh(target, op->size + 1);
 	case OP_PERIOD:

@@ -73,6 +73,7 @@ struct event {
 	bool reset_alone;		/* so its value is not comparable with its group's */
 	bool was_reset;
 	bool may_throttle;
+	bool keeps_counter;		/* its group has had a member that rules out sharing */
 	int restarts;			/* how often the kernel may have stopped it */
 
 	__s64 period;
@@ -130,6 +131,14 @@ static inline struct event *next_event(struct event *event, bool only_open)
 static inline bool was_inherited(const struct event *event)
 {
 	return event->tasks != 1 << event->op.task;
+}
+
+/* Does the event count on the one counter that all such events have between them? */
+static inline enum truth shares(const struct event *event)
+{
+	if (!(event->op.flags & FLAG_SHARES))
+		return NO;
+	return event->keeps_counter ? MAYBE : YES;
 }
 
 /* Does the copy want to count? */
