@@ -113,7 +113,7 @@ static void evsel__find_reason(struct evsel *evsel, struct perf_stat_config *con
 {
 	struct perf_stat_aggr *aggr = &evsel->stats->aggr[aggr_idx];
 	struct stat_reason *reason = &aggr->reason;
-	struct event_status status;
+	struct event_status status = {};
 
 	if (aggr->counts.run || !reason->has_witness)
 		return;
@@ -122,8 +122,13 @@ static void evsel__find_reason(struct evsel *evsel, struct perf_stat_config *con
 	if (!reason->waited && evsel__never_met_cpu(evsel, config, aggr_idx))
 		return;
 
-	if (!event_status__read(&status, reason->witness_fd))
+	/* Without time, the status only tells of an exit. Do not read it for each idle cgroup. */
+	if (!reason->waited && evsel->cgrp) {
+		if (!event_status__available(reason->witness_fd))
+			return;
+	} else if (!event_status__read(&status, reason->witness_fd)) {
 		return;
+	}
 
 	if (reason->waited)
 		explain_wait(reason, &status);
