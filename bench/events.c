@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@
 #define HARDWARE_MEMBERS	4
 
 bool with_eligible_time;
+bool with_sharing;
 int events[MAX_EVENTS];
 
 static struct ring rings[MAX_EVENTS];
@@ -28,16 +30,30 @@ int open_one(struct target target, struct perf_event_attr attr, int leader)
 {
 	attr.eligible_time = with_eligible_time;
 	attr.read_format |= BOTH_TIMES;
-	return open_member(target, attr, leader);
+	return open_member(with_sharing ? sharing(target) : target, attr, leader);
+}
+
+int open_nested_cgroup(int number, int depth)
+{
+	char path[64];
+
+	sprintf(path, CGROUP_ROOT "/" CGROUP_PREFIX "%d", number);
+	mkdir(path, 0755);
+	while (depth--)
+		mkdir(strcat(path, "/in"), 0755);
+	return must(open(path, O_RDONLY), path);
 }
 
 int open_cgroup(int number)
 {
-	char path[64];
+	return open_nested_cgroup(number, 0);
+}
 
-	sprintf(path, "/sys/fs/cgroup/cost%d", number);
-	mkdir(path, 0755);
-	return must(open(path, O_RDONLY), path);
+void enter_cgroups(int depth)
+{
+	move_to_cgroup(open_nested_cgroup(1, depth), start_partner_process());
+	move_to_cgroup(open_nested_cgroup(0, depth), 0);
+	warm_up();
 }
 
 static struct target target_for(enum scope scope, int pid)

@@ -9,6 +9,9 @@
 
 #define MAX_EVENTS	512
 
+#define CGROUP_ROOT	"/sys/fs/cgroup"
+#define CGROUP_PREFIX	"cost"
+
 #define GENERIC(_type, _config, ...) \
 	((struct perf_event_attr){ .type = _type, .config = _config, __VA_ARGS__ })
 #define SOFTWARE(name, ...)	GENERIC(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name, __VA_ARGS__)
@@ -29,6 +32,8 @@ struct kind {
 	/* The events form one group. Those past the fourth are software events. */
 	bool grouped;
 	bool mapped;
+	/* Like hardware events may share a counter. Those of any other kind compete. */
+	bool shared;
 	/* Pinned events of the CPU hold every counter. */
 	bool waiting;
 	/* There are live children, which have inherited the events. */
@@ -42,12 +47,17 @@ struct kind {
 };
 
 extern bool with_eligible_time;
+extern bool with_sharing;
 extern int events[MAX_EVENTS];
 
-/* Like open_member(), with both times, and with eligible_time if the run has it. */
+/* Like open_member(), with both times, and as with_eligible_time and with_sharing say. */
 int open_one(struct target target, struct perf_event_attr attr, int leader);
 /* The numbered cgroups last, as removing them would disturb the next row. */
 int open_cgroup(int number);
+/* The descendant of that cgroup, @depth levels down. */
+int open_nested_cgroup(int number, int depth);
+/* Start a partner in cgroup 1, and move to cgroup 0, both at that depth. Then warm up. */
+void enter_cgroups(int depth);
 
 /* @pid is the task to watch, and is moved into the cgroup of a kind that has one. */
 void populate(const struct cell *cell, int pid, int n);

@@ -21,12 +21,12 @@
 #include <unistd.h>
 
 #include "lib/settings.h"
+#include "lib/tracepoint.h"
 #include "lib/verdict.h"
 #include "lib/work.h"
 
 #include "meter.h"
 
-#define TRACING		"/sys/kernel/tracing/"
 #define WRITE_MSR	TRACING "events/msr/write_msr/"
 #define CPUACCT		"/tmp/cpuacct"
 
@@ -62,8 +62,7 @@ long instructions(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
-/* What all tasks have executed, kernel threads among them, less the meter's spinning. */
-static long busy_instructions(void)
+long busy_time(void)
 {
 	char text[32] = "";
 
@@ -130,7 +129,7 @@ static void run_round(const struct operation *operation, struct cell *cell, int 
 	must(mlockall(MCL_CURRENT), "mlockall");
 	sleep_until_quiet();
 
-	busy = busy_instructions();
+	busy = busy_time();
 	if (counting_msrs)
 		writes = msr_writes();
 
@@ -146,19 +145,17 @@ static void run_round(const struct operation *operation, struct cell *cell, int 
 	rounds->costs[round] = (cost + count / 2) / count;
 
 	settle();
-	rounds->settled[round] = busy_instructions() - busy;
+	rounds->settled[round] = busy_time() - busy;
 }
 
-static void run_rounds(const struct operation *operation, struct cell *cell, int first, int end)
+void await_takedown(void)
 {
-	int pid = must(fork(), "fork"), status;
+	sleep(2);
+}
 
-	if (!pid) {
-		operation->set_up(cell);
-		for (int round = first; round < end; round++)
-			run_round(operation, cell, round);
-		_exit(0);
-	}
+void await_process(int pid)
+{
+	int status;
 
 	must(waitpid(pid, &status, 0), "waitpid");
 	if (status)
@@ -169,9 +166,29 @@ static void run_rounds(const struct operation *operation, struct cell *cell, int
 		;
 }
 
+static void run_rounds(const struct operation *operation, struct cell *cell, int first, int end)
+{
+	int pid = must(fork(), "fork");
+
+	if (!pid) {
+		operation->set_up(cell);
+		for (int round = first; round < end; round++)
+			run_round(operation, cell, round);
+		_exit(0);
+	}
+
+	await_process(pid);
+}
+
 static int compare_figures(const void *a, const void *b)
 {
 	return (*(long *)a > *(long *)b) - (*(long *)a < *(long *)b);
+}
+
+long median(long *figures, int n)
+{
+	qsort(figures, n, sizeof(*figures), compare_figures);
+	return figures[n / 2];
 }
 
 struct figures measure(const struct operation *operation, struct cell *cell)
@@ -182,11 +199,10 @@ struct figures measure(const struct operation *operation, struct cell *cell)
 	for (int first = 0; first < n; first += each)
 		run_rounds(operation, cell, first, first + each);
 
-	qsort(rounds->costs, n, sizeof(long), compare_figures);
 	qsort(rounds->settled, n, sizeof(long), compare_figures);
 
 	/* The kernel's housekeeping adds to many rounds, but deferred work to all. */
-	return (struct figures){ .cost = rounds->costs[n / 2], .settled = rounds->settled[0] };
+	return (struct figures){ .cost = median(rounds->costs, n), .settled = rounds->settled[0] };
 }
 
 void meter_init(bool count_msrs)

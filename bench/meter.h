@@ -15,7 +15,16 @@ struct figures {
 void meter_init(bool count_msrs);
 struct figures measure(const struct operation *operation, struct cell *cell);
 
+/* Sorts the figures. */
+long median(long *figures, int n);
+/* Wait for a child and its partners. Fails if the child has. */
+void await_process(int pid);
+/* The scheduler's hooks and tracepoints go off a second after their last event has gone. */
+void await_takedown(void);
+
 long instructions(void);
+/* The CPU time of all tasks, kernel threads among them, less the meter's spinning. */
+long busy_time(void);
 long stolen_in_a_tick(void);
 
 #endif /* BENCH_METER_H */

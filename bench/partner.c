@@ -12,6 +12,7 @@
 
 /* The meter locks all memory, so a default stack would be slow to fault in. */
 #define THREAD_STACK	(64 << 10)
+#define WARM_UP_TRIPS	32
 
 enum request { ECHO, EXEC };
 
@@ -54,6 +55,12 @@ static long ask(enum request request)
 void round_trip(void)
 {
 	ask(ECHO);
+}
+
+void warm_up(void)
+{
+	for (int i = 0; i < WARM_UP_TRIPS; i++)
+		round_trip();
 }
 
 long partner_exec(void)

@@ -14,6 +14,8 @@ int start_partner_process(void);
 void start_partner_thread(void);
 
 void round_trip(void);
+/* After a change, the kernel takes some switches to settle on how it counts cgroups. */
+void warm_up(void);
 /* Returns the instructions from the partner's exec to its new main(). */
 long partner_exec(void);
 /* That main(), in PARTNER_MODE. */

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/cgroup.h"
 #include "lib/ring.h"
+#include "lib/tracepoint.h"
 #include "lib/verdict.h"
 
 #include "events.h"
@@ -15,8 +15,11 @@
 #include "sweep.h"
 
 #define TOUCHED_PAGES	10
+#define FLEET_CGROUPS	100
+#define USUAL_EVENTS	8
 
 static const struct kind plain, mapped = { .mapped = true }, waiting = { .waiting = true };
+static const struct kind shared = { .shared = true };
 
 static void no_events(struct cell *cell)
 {
@@ -33,15 +36,27 @@ static void watch_cpu(struct perf_event_attr attr, int n)
 		open_one(ALL_ON(0), attr, -1);
 }
 
-/* The scheduler's hooks go off a second after the last event has gone. */
 static void wait_for_hooks_off(struct cell *cell)
 {
-	sleep(2);
+	await_takedown();
 }
 
 static int open_first(struct cell *cell)
 {
 	open_one(THIS_TASK, cell->attr, -1);
+	return 1;
+}
+
+/* While a tracepoint of system calls is registered, all calls take a slower path. */
+static void close_tracepoint(struct cell *cell)
+{
+	close(open_one(THIS_TASK, tracepoint_event("syscalls/sys_enter_read"), -1));
+	await_takedown();
+}
+
+static int cheap_call(struct cell *cell)
+{
+	getppid();
 	return 1;
 }
 
@@ -57,6 +72,28 @@ static void pinned_partner(struct cell *cell)
 	watch_cpu(cell->attr, cell->n);
 }
 
+/* Much as perf stat has them: four hardware events, and then four software ones. */
+static struct perf_event_attr usual_event(int i)
+{
+	const struct perf_event_attr usual[USUAL_EVENTS] = {
+		HARDWARE(CPU_CYCLES), HARDWARE(INSTRUCTIONS),
+		HARDWARE(BRANCH_INSTRUCTIONS), HARDWARE(REF_CPU_CYCLES),
+		SOFTWARE(CPU_CLOCK), SOFTWARE(CONTEXT_SWITCHES),
+		SOFTWARE(CPU_MIGRATIONS), SOFTWARE(PAGE_FAULTS),
+	};
+
+	return usual[i];
+}
+
+/* Several agents each count the partner's cycles and instructions. */
+static void partner_with_pairs(struct cell *cell)
+{
+	int partner = start_partner_process();
+
+	for (int i = 0; i < cell->n; i++)
+		open_one(OTHER_TASK(partner), usual_event(i % 2), -1);
+}
+
 /* Switches between the first two of some cgroups. */
 
 static void watch_cgroups(struct perf_event_attr attr, int cgroups, int each)
@@ -70,46 +107,69 @@ static void watch_cgroups(struct perf_event_attr attr, int cgroups, int each)
 	}
 }
 
-static void enter_cgroups(void)
+static void bare_cgroups(struct cell *cell)
 {
-	move_to_cgroup(open_cgroup(1), start_partner_process());
-	move_to_cgroup(open_cgroup(0), 0);
+	enter_cgroups(0);
 }
 
 static void many_cgroups(struct cell *cell)
 {
 	watch_cgroups(cell->attr, cell->n, 1);
-	enter_cgroups();
+	enter_cgroups(0);
 }
 
 static void two_cgroups(struct cell *cell)
 {
 	watch_cgroups(cell->attr, 2, cell->n);
-	enter_cgroups();
+	enter_cgroups(0);
 }
 
 static void cgroups_and_bystanders(struct cell *cell)
 {
 	watch_cpu(cell->attr, cell->n);
 	watch_cgroups(cell->attr, 2, 1);
-	enter_cgroups();
+	enter_cgroups(0);
 }
 
-/* N cgroups have eight events each, and the CPU has the first four too. */
+static void cgroups_with_faults(struct cell *cell)
+{
+	watch_cgroups(SOFTWARE(PAGE_FAULTS), 2, cell->n);
+	enter_cgroups(0);
+}
+
+/* The first @n usual events, on each of the upper @levels of all cgroups. */
+static void watch_hierarchy(int n, int levels)
+{
+	for (int number = 0; number < FLEET_CGROUPS; number++) {
+		for (int depth = 0; depth < levels; depth++) {
+			int dir = open_nested_cgroup(number, depth);
+
+			for (int i = 0; i < n; i++)
+				open_one(CGROUP_ON(dir, 0), usual_event(i), -1);
+			close(dir);
+		}
+	}
+	enter_cgroups(levels - 1);
+}
+
+static void usual_cgroups(struct cell *cell)
+{
+	watch_hierarchy(cell->n, 1);
+}
+
+static void nested_cgroups(struct cell *cell)
+{
+	watch_hierarchy(USUAL_EVENTS, cell->n);
+}
+
+/* N cgroups have eight events each, and the CPU has two of each kind too. */
 static void monitored_fleet(struct cell *cell)
 {
-	const struct perf_event_attr wanted[8] = {
-		HARDWARE(CPU_CYCLES), HARDWARE(INSTRUCTIONS),
-		SOFTWARE(CPU_CLOCK), SOFTWARE(CONTEXT_SWITCHES),
-		HARDWARE(BRANCH_INSTRUCTIONS), HARDWARE(REF_CPU_CYCLES),
-		SOFTWARE(CPU_MIGRATIONS), SOFTWARE(PAGE_FAULTS),
-	};
-
-	for (int i = 0; i < 8; i++) {
-		watch_cpu(wanted[i], i < 4);
-		watch_cgroups(wanted[i], cell->n, 1);
+	for (int i = 0; i < USUAL_EVENTS; i++) {
+		watch_cpu(usual_event(i), i % 4 < 2);
+		watch_cgroups(usual_event(i), cell->n, 1);
 	}
-	enter_cgroups();
+	enter_cgroups(0);
 }
 
 /* A whole tick, with a rotation if the events do not fit. */
@@ -157,8 +217,14 @@ static long page_faults(struct cell *cell)
 
 static const struct operation
 	first_open	= { wait_for_hooks_off, .run = open_first, .consumes = true, .cold = true },
+	call_after	= { close_tracepoint, .run = cheap_call },
 	switch_bare	= { bare_partner, .run = round_trips },
+	switch_pairs	= { partner_with_pairs, .run = round_trips },
 	switch_pinned	= { pinned_partner, .run = round_trips },
+	cgroup_bare	= { bare_cgroups, .run = round_trips },
+	cgroup_usual	= { usual_cgroups, .run = round_trips },
+	cgroup_nested	= { nested_cgroups, .run = round_trips },
+	cgroup_faults	= { cgroups_with_faults, .run = round_trips },
 	cgroup_many	= { many_cgroups, .run = round_trips },
 	cgroup_events	= { two_cgroups, .run = round_trips },
 	cgroup_beside	= { cgroups_and_bystanders, .run = round_trips },
@@ -171,21 +237,33 @@ static const struct operation
 
 static const struct row rows[] = {
 	{ "first_open_wall",		&first_open,	&plain, false,	{ 1 } },
+	{ "call_after_tracepoint",	&call_after,	&plain, false,	{ 1 } },
 	{ "switch_bare",		&switch_bare,	&plain, false,	{ 1 } },
+	{ "switch_pairs",		&switch_pairs,	&shared, true,	{ 4, 8, 16 } },
 	{ "switch_pinned_sw",		&switch_pinned,	&plain, false,	{ 1, 5, 50, 500 } },
 	{ "switch_pinned_hw",		&switch_pinned,	&plain, true,	{ 1, 4, 50, 500 } },
+	{ "switch_pinned_shared_hw",	&switch_pinned,	&shared, true,	{ 4, 50, 500 } },
+	{ "cgroup_bare",		&cgroup_bare,	&plain, false,	{ 1 } },
+	{ "cgroup_usual",		&cgroup_usual,	&shared, true,	{ 2, 4, 8 } },
+	{ "cgroup_nested",		&cgroup_nested,	&shared, true,	{ 2, 3 } },
+	{ "cgroup_sw",			&cgroup_faults,	&plain, false,	{ 1, 8, 64 } },
 	{ "cgroup_many_sw",		&cgroup_many,	&plain, false,	{ 2, 5, 50, 500 } },
 	{ "cgroup_many_hw",		&cgroup_many,	&plain, true,	{ 2, 5, 50, 500 } },
+	{ "cgroup_many_shared_hw",	&cgroup_many,	&shared, true,	{ 2, 5, 50, 500 } },
 	{ "cgroup_events_sw",		&cgroup_events,	&plain, false,	{ 1, 5, 50 } },
 	{ "cgroup_events_hw",		&cgroup_events,	&plain, true,	{ 1, 4, 8, 50 } },
+	{ "cgroup_events_shared_hw",	&cgroup_events,	&shared, true,	{ 1, 4, 8, 50 } },
 	{ "cgroup_bystanders_sw",	&cgroup_beside,	&plain, false,	{ 1, 5, 50, 500 } },
 	{ "cgroup_bystanders_hw",	&cgroup_beside,	&plain, true,	{ 1, 4, 8, 50, 500 } },
+	{ "cgroup_bystanders_shared_hw", &cgroup_beside, &shared, true,	{ 1, 4, 8, 50, 500 } },
 	{ "scene_hw",			&fleet,		&plain, true,	{ 100 } },
+	{ "scene_shared_hw",		&fleet,		&shared, true,	{ 100 } },
 	{ "fork_bare",			&fork_bare,	&plain, false,	{ 1 } },
 	{ "tick_bare",			&tick_bare,	&plain, false,	{ 1 } },
 	{ "tick_sw",			&tick_counting,	&plain, false,	{ 1, 500 } },
 	{ "tick_freq_sw",		&tick_freq,	&plain, false,	{ 1, 5, 50, 500 } },
 	{ "tick_freq_hw",		&tick_freq,	&plain, true,	{ 1, 4 } },
+	{ "tick_shared_hw",		&tick_counting,	&shared, true,	{ 8, 50, 500 } },
 	{ "rotate_hw",			&tick_counting,	&plain, true,	{ 8, 50, 500 } },
 	{ "rotate_mapped_hw",		&tick_counting,	&mapped, true,	{ 8, 50, 500 } },
 	{ "rotate_waiting_hw",		&tick_counting,	&waiting, true,	{ 1, 5, 50, 500 } },

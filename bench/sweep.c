@@ -274,6 +274,8 @@ enum {
 
 	TOGGLE		= ENABLE | DISABLE,
 	CALLS		= OPEN | TOGGLE | RESET | READ | PERIOD | CLOSE,
+	/* PERIOD needs sampling events, which never share. */
+	SHARED		= CALLS & ~PERIOD,
 	TASKS		= SWITCH | FORK | EXEC,
 	ALL		= CALLS | CLOSE_LEADER | CLOSE_PAIR | MOVE | TASKS,
 	/* MOVE gives a software group its first hardware event. */
@@ -353,6 +355,11 @@ static const struct {
 	{ ALL, ALL_HW,		{ "_cgroup", .scope = CGROUP } },
 	{ CALLS | SWITCH, 0,	{ "_clock", task_clock } },
 	{ OPEN | TOGGLE | READ | CLOSE_PAIR, CALLS | CLOSE_PAIR, { "_cpu", .scope = CPU } },
+
+	{ 0, SHARED | TASKS,	{ "_shared", .shared = true } },
+	{ 0, SHARED | SWITCH,	{ "_shared_cgroup", .scope = CGROUP, .shared = true } },
+	{ 0, SHARED,		{ "_shared_cpu", .scope = CPU, .shared = true } },
+	{ 0, READ | TASKS,	{ "_shared_inherit", inherit, .children = true, .shared = true } },
 
 	{ CALLS, CALLS,		{ "_siblings", .grouped = true } },
 	{ TOGGLE, TOGGLE,	{ "_leader", .grouped = true, .reach = LEADER } },
