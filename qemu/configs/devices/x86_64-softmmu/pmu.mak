@@ -9,3 +9,7 @@ CONFIG_ISA_DEBUG=y
 # The board creates these unless it is given -nodefaults.
 CONFIG_PARALLEL=y
 CONFIG_VGA_PCI=y
+
+# For running the host's programs.  This needs --enable-virtfs.
+CONFIG_VIRTIO_PCI=y
+CONFIG_VIRTIO_9P=y

@@ -7,7 +7,7 @@ options=(
 	--with-devices-x86_64=pmu --enable-tcg --enable-fdt=system --enable-coroutine-pool
 	--disable-debug-info --disable-werror --disable-install-blobs --disable-docs --disable-tools
 	--with-git-submodules=ignore --firmwarepath=/usr/share/qemu:/usr/share/seabios
-	--cc="ccache gcc"
+	--enable-virtfs --enable-attr --enable-cap-ng --cc="ccache gcc"
 )
 wanted="${options[*]} $(gcc --version; cat VERSION configure | cksum)"
 if [ "$(cat build/configured)" != "$wanted" ]; then
