@@ -9,6 +9,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/random.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -30,6 +31,7 @@
 #define TERMINAL	"/dev/ttyS2"
 #define SEARCH_PATH	"/usr/local/bin:/kselftest:/kselftest/perf_events:/bin"
 #define ADDED_LIBRARIES	"/usr/local/lib"
+#define HOST_ROOT	"/root"
 #define WINDOW_BYTES	(4 << 20)
 #define MIN_PAGE_BYTES	4096
 /* The host's reply to a window. Any other byte is a signal for the command. */
@@ -50,6 +52,8 @@ static int child_signals;
 static int pagemap;
 static struct window window;
 static char *window_data;
+/* Where the command starts under HOST_ROOT, if it is to run there. */
+static const char *directory_in_root;
 
 /* When init exits the kernel panics, which the host reports along with this line. */
 static int must(int result, const char *what)
@@ -65,6 +69,39 @@ static void mount_at(const char *type, const char *path)
 {
 	mkdir(path, 0755);
 	must(mount(type, path, type, 0, NULL), path);
+}
+
+/* perftimes/guest/root.py has put our own files in /layer, which also takes what is written. */
+static void mount_host_root(void)
+{
+	static const char * const shared[] = { "/dev", "/out", "/proc", "/sys" };
+	char path[32];
+
+	mkdir("/host", 0755);
+	mkdir("/work", 0755);
+	mkdir(HOST_ROOT, 0755);
+	must(mount("root", "/host", "9p", MS_RDONLY, "trans=virtio,cache=loose,noxattr,msize=512000"),
+	     "--root needs 9p over virtio in the kernel");
+	must(mount("overlay", HOST_ROOT, "overlay", 0, "lowerdir=/host,upperdir=/layer,workdir=/work"),
+	     "--root needs overlayfs in the kernel");
+	for (size_t i = 0; i < sizeof(shared) / sizeof(*shared); i++) {
+		snprintf(path, sizeof(path), HOST_ROOT "%s", shared[i]);
+		mkdir(path, 0755);
+		must(mount(shared[i], path, NULL, MS_BIND | MS_REC, NULL), path);
+	}
+}
+
+/*
+ * Nothing in the guest is random. Left to look for entropy, the kernel would
+ * charge a billion instructions to the first program that calls getrandom().
+ */
+static void declare_entropy(void)
+{
+	int fd = must(open("/dev/random", O_WRONLY), "/dev/random");
+	int bits = 256;
+
+	must(ioctl(fd, RNDADDTOENTCNT, &bits), "entropy");
+	close(fd);
 }
 
 static void open_channel(void)
@@ -148,21 +185,21 @@ static ssize_t read_into_window(int fd)
 	return length;
 }
 
-/* The host ends each argument with a NUL. */
-static char **read_command(void)
+/* The host ends each string with a NUL. */
+static char **read_strings(const char *path)
 {
-	FILE *file = fdopen(must(open("/job/command", O_RDONLY), "command"), "r");
-	char **argv = NULL;
+	FILE *file = fdopen(must(open(path, O_RDONLY), path), "r");
+	char **strings = NULL;
 
 	for (size_t count = 0; ; count++) {
 		size_t size = 0;
 
-		argv = reallocarray(argv, count + 1, sizeof(*argv));
-		argv[count] = NULL;
-		if (getdelim(&argv[count], &size, '\0', file) < 0) {
-			argv[count] = NULL;
+		strings = reallocarray(strings, count + 1, sizeof(*strings));
+		strings[count] = NULL;
+		if (getdelim(&strings[count], &size, '\0', file) < 0) {
+			strings[count] = NULL;
 			fclose(file);
-			return argv;
+			return strings;
 		}
 	}
 }
@@ -183,6 +220,10 @@ static pid_t spawn(char *const argv[], int in, int out, int err)
 	dup2(in, STDIN_FILENO);
 	dup2(out, STDOUT_FILENO);
 	dup2(err, STDERR_FILENO);
+	if (directory_in_root && (chroot(HOST_ROOT) || chdir(directory_in_root))) {
+		fprintf(stderr, "cannot enter '%s' in the guest: %m\n", directory_in_root);
+		_exit(126);
+	}
 	execvp(argv[0], argv);
 	status = errno == ENOENT ? 127 : 126;
 	fprintf(stderr, "cannot run '%s' in the guest: %m\n", argv[0]);
@@ -306,6 +347,7 @@ int main(void)
 	/* A kernel given by path may lack them. */
 	mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL);
 	mount("tracefs", "/sys/kernel/tracing", "tracefs", 0, NULL);
+	mount("bpf", "/sys/fs/bpf", "bpf", 0, NULL);
 	symlink("/proc/self/fd", "/dev/fd");
 	symlink("/proc/self/fd/0", "/dev/stdin");
 	symlink("/proc/self/fd/1", "/dev/stdout");
@@ -313,6 +355,7 @@ int main(void)
 	umask(0);
 	mkdir("/tmp", 01777);
 	mkdir("/out", 01777);
+	mkdir("/dev/shm", 01777);
 	umask(022);
 	must(chdir("/tmp"), "/tmp");
 	clearenv();
@@ -320,7 +363,10 @@ int main(void)
 	setenv("HOME", "/tmp", 1);
 	if (!access(ADDED_LIBRARIES, F_OK))
 		setenv("LD_LIBRARY_PATH", ADDED_LIBRARIES, 1);
+	for (char **variable = read_strings("/job/environment"); *variable; variable++)
+		putenv(*variable);
 
+	declare_entropy();
 	open_channel();
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
@@ -328,8 +374,13 @@ int main(void)
 	child_signals = must(signalfd(-1, &signals, SFD_CLOEXEC), "signalfd");
 	run_busybox((char *[]){ "/bin/busybox", "--install", "-s", "/bin", NULL }, STDOUT);
 
-	command = read_command();
+	if (!access("/job/directory-in-root", F_OK)) {
+		mount_host_root();
+		directory_in_root = *read_strings("/job/directory-in-root");
+	}
+	command = read_strings("/job/command");
 	status = command[0] ? run(command, STDOUT) : run_shell();
+	directory_in_root = NULL;
 	if (!access("/job/send-out", F_OK)) {
 		send_frame(COPYING, "", 0);
 		open_window();

@@ -10,10 +10,12 @@ from perftimes.cli import CHECKOUT, Reported
 BUILD = (
     "debian-archive-keyring dpkg-dev gpgv util-linux xz-utils "
     "bc bison build-essential ccache flex libelf-dev libtraceevent-dev rsync "
-    "libfdt-dev libglib2.0-dev libpixman-1-dev meson ninja-build pkgconf zlib1g-dev "
+    "clang libbz2-dev libdw-dev liblzma-dev libslang2-dev libssl-dev libzstd-dev "
+    "libcap-ng-dev libfdt-dev libglib2.0-dev libpixman-1-dev meson ninja-build pkgconf zlib1g-dev "
     "busybox-static qemu-system-data seabios"
 )
 ARM64 = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm"
+BTF = "pahole"
 KVM = "qemu-system-x86"
 WITNESS = "bash bc binutils coreutils grep sed"
 PAPI = "libpapi-dev libpfm4-dev"

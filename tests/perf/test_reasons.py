@@ -277,13 +277,14 @@ class OnIntel(AnyKernel):
         perf stat -o /dev/null -C 1 -e branches -G held perf stat -o /dev/null -e instructions:u \\
             job hold 0 perf list --holders""")
     def test_holders_are_listed(self):
+        """perf opens raw events, and lists them by the vendor's name where it knows one."""
         for row in (
             r"0 +active +pinned +\d+ +cycles +cpu +kernel \(NMI watchdog\)",
             r"1 +active +pinned +\d+ +cycles +cpu +kernel \(NMI watchdog\)",
             r"0 +active +pinned +\d+ +\w+ +cpu +job/\d+",
             r"0 +error +pinned +\d+ +instructions +cpu +job/\d+",
-            r"0 +waiting +flexible +\d+ +instructions +task perf/\d+ +perf/\d+",
-            r"0 +idle +flexible +\d+ +instructions +task job/\d+ +perf/\d+",
+            r"0 +waiting +flexible +\d+ +inst\S+ +task perf/\d+ +perf/\d+",
+            r"0 +idle +flexible +\d+ +inst\S+ +task job/\d+ +perf/\d+",
             r"1 +idle +flexible +\d+ +branches +cgroup /held +perf/\d+",
         ):
             self.assertRegex(self.printed, rf"(?m)^ +{row}$")

@@ -20,18 +20,18 @@ def vm(*arguments, stdin=b""):
     return subprocess.run([VM, *arguments], input=stdin, capture_output=True, check=False)
 
 
-def on_terminal(*arguments, typed=b""):
-    """Type once the shell has prompted. Return the status and what the terminal showed."""
+def on_terminal(*arguments, replies=()):
+    """Type each reply once its prompt has shown. Return the status and all that has shown."""
     ours, theirs = pty.openpty()
-    shown = b""
-    with subprocess.Popen([VM, "--timeout", "120", *arguments], stdin=theirs, stdout=theirs) as run:
+    shown, replies = b"", list(replies)
+    command = ["env", "TERM=xterm", VM, "--timeout", "120", *arguments]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs) as run:
         os.close(theirs)
         try:
             while data := os.read(ours, 4096):
                 shown += data
-                if typed and b"# " in shown:
-                    os.write(ours, typed)
-                    typed = b""
+                if replies and replies[0][0] in shown:
+                    os.write(ours, replies.pop(0)[1])
         except OSError:
             os.close(ours)
     return run.returncode, shown
@@ -60,11 +60,13 @@ class Commands(unittest.TestCase):
             id -u; nproc; grep -o 'probe=1 probe=2' /proc/cmdline; grep -m1 -o AMD /proc/cpuinfo
             cat /sys/fs/cgroup/cgroup.subtree_control; test -d /sys/kernel/tracing/events || echo no
             which perf run_kselftest.sh sigtrap_threads | wc -l
+            zcat /proc/config.gz | grep -w CONFIG_UNIX
             setsid sleep 1000000 & kill -TERM $$
         """
         options = "--pmu", "amd", "--cpus", "3", "--append", "probe=1", "--append", "probe=2"
         result = vm("--kernel", artefacts.kernel("patched"), *options, stdin=script)
-        self.assertEqual(result.stdout, b"0\n3\nprobe=1 probe=2\nAMD\n3\n", result.stderr)
+        expected = b"0\n3\nprobe=1 probe=2\nAMD\n3\nCONFIG_UNIX=y\n"
+        self.assertEqual(result.stdout, expected, result.stderr)
         self.assertEqual(result.returncode, 128 + 15)
 
     def test_sockets_and_threads_divide_the_cpus(self):
@@ -100,12 +102,22 @@ class Commands(unittest.TestCase):
 
 class Terminals(unittest.TestCase):
     def test_a_shell(self):
-        status, shown = on_terminal(typed=b"echo $((6 * 7)); exit 3\n")
+        status, shown = on_terminal(replies=[(b"# ", b"echo $((6 * 7)); exit 3\n")])
         self.assertEqual(status, 3)
         self.assertIn(b"42\r", shown)
 
     def test_a_command_sees_the_terminal(self):
         self.assertEqual(on_terminal("--", "sh", "-c", "test -t 1 && echo yes"), (0, b"yes\r\n"))
+
+    def test_perf_has_its_tui_only_where_it_can_get_keys(self):
+        script = "perf record -q true; perf report; exit"
+        full_screen = b"\x1b[?1049h"
+        replies = (b"# ", f"{script}\n".encode()), (b"Overhead", b"q")
+        status, shown = on_terminal(replies=replies)
+        self.assertEqual((status, full_screen in shown), (0, True), shown)
+        status, shown = on_terminal("--", "sh", "-c", script)
+        self.assertEqual((status, full_screen in shown), (0, False), shown)
+        self.assertIn(b"# Overhead", shown)
 
 
 class Failures(unittest.TestCase):
@@ -154,6 +166,10 @@ class Failures(unittest.TestCase):
                 (["--kernel", __file__, "--config", __file__], "cannot change an image"),
                 (["--config", __file__], "test_vm.py:2: expected CONFIG_NAME=VALUE"),
                 (["--arch", "arm64", "--config", __file__], "for x86-64 only"),
+                (["--kernel", __file__, "--btf"], "--btf cannot change an image"),
+                (["--arch", "arm64", "--root", "/"], "for x86-64 only"),
+                (["--root", __file__], "--root: no such directory"),
+                (["--root", "/", "--add", __file__], "--add does not go with --root"),
                 (["--memory", "0"], "--memory must be from"),
                 (["--memory", str(1 << 40)], "--memory must be from"),
                 (["--memory", "2048", "--add", huge.name], "limit of 512 MiB"),

@@ -16,7 +16,7 @@ KERNEL_PATHS = r"(?!Documentation/|MAINTAINERS|tools/(testing|perf|lib/perf|incl
 LIBRARY = CHECKOUT / "tools/testing/selftests/perf_events/lib"
 UAPI_PATHS = r"(arch/x86/)?include/uapi/"
 
-PERF = Recipe("perf", "perf.sh", r"tools/(?!testing/)")
+PERF = Recipe("perf", "perf.sh", r"tools/(?!testing/)", workshop="perf")
 HEADERS = Recipe("headers", "headers.sh", rf"{UAPI_PATHS}|tools/testing/selftests/kselftest")
 SELFTESTS = Recipe("selftests", "selftests.sh", rf"{UAPI_PATHS}|tools/(include|testing/selftests)/")
 EMULATOR = Recipe("qemu", "qemu.sh")
@@ -104,8 +104,13 @@ def init() -> Path:
 
 
 def guest_files() -> dict[str, Path]:
-    """Return the programs that every guest has, by their paths there."""
-    return {"init": init(), "bin/busybox": Path("/bin/busybox"), "usr/local/bin/perf": perf()}
+    """Return the files that every guest has, by their paths there."""
+    return {
+        "init": init(),
+        "bin/busybox": Path("/bin/busybox"),
+        "usr/local/bin/perf": perf(),
+        "usr/share/perf-times/tips.txt": perf().with_name("tips.txt"),
+    }
 
 
 def prepare_guests(*kernels: str) -> None:

@@ -6,14 +6,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from perftimes import cache, lists
+from perftimes import cache, lists, packages
 from perftimes.build import artefacts, builder
-from perftimes.cli import Failure
+from perftimes.cli import CHECKOUT, Failure
 from perftimes.process import encode
 from perftimes.queue import store
 from perftimes.queue.upstream import LINUX
 
 SETTING = re.compile(r"(CONFIG_\w+)=(.+)|# (CONFIG_\w+) is not set")
+BTF = CHECKOUT / "configs/btf.config"
 
 
 def _settings(file: Path) -> dict[str, str]:
@@ -34,15 +35,18 @@ def _fragment(settings: dict[str, str]) -> bytes:
     return encode("".join(lines))
 
 
-def kernel(name: str, fragments: Sequence[Path] = ()) -> Path:
+def kernel(name: str, fragments: Sequence[Path] = (), btf: bool = False) -> Path:
     """Build one of our kernels by its name, or a tree as it stands. Return the image."""
+    if btf:
+        packages.require(packages.BTF)
+        fragments = [BTF, *fragments]
     wanted = {option: value for file in fragments for option, value in _settings(file).items()}
     inputs = artefacts.kernel_config(*(["debug"] if name == "debug" else []))
     if wanted:
         inputs["user.config"] = _fragment(wanted)
     if name in artefacts.KERNEL_NAMES:
         source = builder.stock(LINUX) if name == "stock" else builder.patched(LINUX)
-        workshop, title = "custom", f"the {name} kernel with your options"
+        workshop, title = "custom", f"the {name} kernel with more options"
     else:
         tree = Path(name).resolve()
         commit = store.snapshot(LINUX, tree)

@@ -22,6 +22,7 @@ def declare_options(parser: cli.Parser) -> None:
     option = parser.add_argument
     option("--kernel", metavar="patched|stock|debug|PATH", help="image or tree; default: patched")
     option("--config", action="append", type=Path, metavar="FRAGMENT", help="more kernel options")
+    option("--btf", action="store_true", help="build the kernel with BTF, for perf's BPF features")
     option("--base", metavar="VERSION", help="the Linux to build on, as make's BASE; default: 7.3")
     option("--arch", choices=["x86-64", "arm64"], help="default: x86-64")
     option("--accel", choices=["tcg", "kvm"], help="default: tcg; kvm uses the host's counters")
@@ -39,6 +40,7 @@ def declare_options(parser: cli.Parser) -> None:
         metavar="PATH",
         help="put a file on the guest's PATH, or a directory in /tmp, with their libraries",
     )
+    option("--root", type=Path, metavar="DIR", help="run in DIR as the root, such as the host's /")
     option("--out", type=Path, metavar="DIR", help="receive what the guest writes to /out")
     option("--timeout", type=int, metavar="SECONDS", help="default: 600; 0: none")
     option("--gdb", action="store_true", help="wait for gdb before booting, and say how to run it")

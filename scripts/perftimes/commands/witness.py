@@ -23,8 +23,8 @@ SCRIPTS = (
     "lib record.sh record_sideband.sh record_weak_term.sh stat.sh stat+csv_output.sh "
     "stat+csv_summary.sh stat+event_uniquifying.sh stat+std_output.sh test_event_open_fallback.sh"
 )
-# busybox's lack options that the scripts use, and one test looks for libc in sleep's mappings.
-HOST_PROGRAMS = ("bash", "bc", "grep", "mktemp", "readelf", "sed", "sleep")
+# busybox lacks these, or options that the tests use. One test looks for libc in sleep's mappings.
+HOST_PROGRAMS = "bash bc getconf grep mktemp objdump readelf sed sleep taskset"
 
 UPSTREAM_TESTS = builder.Recipe(
     "witnesses", "witnesses.sh", r"tools/(?!testing/)", arguments=SCRIPTS.split()
@@ -34,7 +34,7 @@ UPSTREAM_TESTS = builder.Recipe(
 def host_programs() -> dict[str, Path]:
     packages.require(packages.WITNESS)
     files: dict[str, Path] = {}
-    for name in HOST_PROGRAMS:
+    for name in HOST_PROGRAMS.split():
         program = Path(shutil.which(name, path="/usr/bin:/bin") or name)
         libraries = re.findall(r"(/\S+) \(0x", output("ldd", program))
         files |= {f"usr/local/bin/{name}": program} | {one[1:]: Path(one) for one in libraries}

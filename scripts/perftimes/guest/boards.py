@@ -28,6 +28,9 @@ CPU_MODELS = {
     "zen4": f"{AMD},family=25,model=17,xlevel=0x80000022,x-pmu-version=2,pmu=on",
     "none": f"{INTEL},model=2",
 }
+# The hybrid lacks Alder Lake's topdown events, for want of which perf stat would refuse to run
+# that model's default metrics. So perf is told of a model that it has no tables for.
+VARIABLES = {"hybrid": {"PERF_CPUID": "GenuineIntel-6-2-0"}}
 
 
 @dataclass(frozen=True)

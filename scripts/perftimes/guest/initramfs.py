@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Pack the guest's whole file system. A guest that waited for the host would see its clock leap."""
+"""Pack the guest's file system."""
 
 import os
 import stat

@@ -4,7 +4,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import BinaryIO
 from perftimes import cache
 from perftimes.build import artefacts, custom
 from perftimes.cli import CHECKOUT, Failure, say
-from perftimes.guest import added, boards, channel, initramfs, kernel_log
+from perftimes.guest import added, boards, channel, initramfs, kernel_log, root, terminal
 from perftimes.guest.channel import Frame
 from perftimes.process import CommandFailed, output
 
@@ -69,6 +69,10 @@ class Job:
     config: Sequence[Path] = field(default=(), repr=False)
     # The guest starts only once a debugger lets it.
     gdb: bool = field(default=False, repr=False)
+    # The kernel also has BTF and the BPF JIT.
+    btf: bool = field(default=False, repr=False)
+    # A directory of the host for the command to run in, as its root.
+    root: Path | None = field(default=None, repr=False)
 
     @property
     def memory_mib(self) -> int:
@@ -115,12 +119,13 @@ def _check_kernel(job: Job) -> None:
             raise Failure(
                 f"--kernel: '{job.kernel}' is not patched, stock, debug, an image or a tree"
             )
-        if job.config:
-            raise Failure("--config cannot change an image; give --kernel a name or a tree")
+        if job.config or job.btf:
+            option = "--config" if job.config else "--btf"
+            raise Failure(f"{option} cannot change an image; give --kernel a name or a tree")
     if job.arch == "arm64" and (job.accel == "kvm" or job.kernel == "debug"):
         raise Failure("--accel kvm and --kernel debug are for x86-64 only")
-    if job.arch == "arm64" and (job.config or job.is_tree):
-        raise Failure("--config and --kernel TREE are for x86-64 only")
+    if job.arch == "arm64" and (job.config or job.btf or job.root or job.is_tree):
+        raise Failure("--config, --btf, --root and --kernel TREE are for x86-64 only")
 
 
 def _check(job: Job) -> None:
@@ -133,6 +138,10 @@ def _check(job: Job) -> None:
     if job.memory is not None and not MIN_MEMORY_MIB <= job.memory <= host_mib:
         raise Failure(f"--memory must be from {MIN_MEMORY_MIB} to this machine's {host_mib} MiB")
     _check_kernel(job)
+    if job.root and job.add:
+        raise Failure("--add does not go with --root, where the guest finds the files in place")
+    if job.root:
+        root.check(job.root)
     if job.out:
         job.out.mkdir(parents=True, exist_ok=True)
         if not os.access(job.out, os.W_OK):
@@ -148,8 +157,8 @@ def _board(job: Job) -> boards.Board:
 
 
 def _kernel(job: Job, board: boards.Board) -> Path:
-    if job.config or job.is_tree:
-        return custom.kernel(job.kernel, job.config)
+    if job.config or job.btf or job.is_tree:
+        return custom.kernel(job.kernel, job.config, job.btf)
     return board.kernel(job.kernel) if job.kernel in artefacts.KERNEL_NAMES else Path(job.kernel)
 
 
@@ -164,20 +173,33 @@ def _debugger_options(kernel: Path, work: Path) -> list[str]:
     return ["-S", "-gdb", f"unix:{socket},server=on,wait=off"]
 
 
+def _strings(strings: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(string) + b"\0" for string in strings)
+
+
+def _initramfs(job: Job, given: Mapping[str, initramfs.Entry], archive: Path) -> Path:
+    files, variables = terminal.settings(has_keyboard=not job.command)
+    files |= given
+    variables |= boards.VARIABLES.get(job.pmu, {})
+    wrapper = ["sh", "-c", f'"$@"; status=$?; {job.epilogue}\nexit $status', "sh"]
+    command = [*wrapper, *job.command] if job.epilogue else job.command
+    job_files = {"command": _strings(command), "input": job.stdin}
+    if job.root:
+        files = root.layered(files)
+        variables |= root.environment(job.root)
+        job_files["directory-in-root"] = _strings([root.working_directory(job.root)])
+    job_files["environment"] = _strings(f"{name}={value}" for name, value in variables.items())
+    flags = {"send-out": job.out, "output-is-terminal": job.output_is_terminal}
+    job_files |= {name: b"" for name, wanted in flags.items() if wanted}
+    return initramfs.pack(archive, files, job_files)
+
+
 def qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
     """Build what is missing, and leave the guest's files in work."""
     users_files = added.entries(job.add, job.memory_mib // 4, job.arch == "x86-64")
     board = _board(job)
     kernel = _kernel(job, board)
     files: dict[str, initramfs.Entry] = {**board.files, **users_files, **job.files}
-    wrapper = ["sh", "-c", f'"$@"; status=$?; {job.epilogue}\nexit $status', "sh"]
-    command = [*wrapper, *job.command] if job.epilogue else job.command
-    job_files = {
-        "command": b"".join(os.fsencode(word) + b"\0" for word in command),
-        "input": job.stdin,
-    }
-    flags = {"send-out": job.out, "output-is-terminal": job.output_is_terminal}
-    job_files |= {name: b"" for name, wanted in flags.items() if wanted}
     streams = {
         "log": f"file,path={log}",
         "channel": channel.create(work),
@@ -197,7 +219,8 @@ def qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
         *(icount if job.icount and job.accel == "tcg" else ()),
         *("-seed", "1", "-rtc", "base=2026-01-01,clock=vm"),
         *("-kernel", kernel, "-append", " ".join(arguments)),
-        *("-initrd", initramfs.pack(work / "initramfs", files, job_files)),
+        *("-initrd", _initramfs(job, files, work / "initramfs")),
+        *(root.qemu_options(job.root) if job.root else ()),
         *(_debugger_options(kernel, work) if job.gdb else ()),
     ]
 

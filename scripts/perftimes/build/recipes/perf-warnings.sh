@@ -4,4 +4,4 @@
 
 set -o pipefail
 bash -eu "$RECIPES/perf.sh" 2>&1 | tee "$OUT/report"
-rm "$OUT/perf"
+rm "$OUT/perf" "$OUT/tips.txt"
