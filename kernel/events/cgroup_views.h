@@ -28,8 +28,8 @@
 /* event->view is one more than its counter's index, or this for cpu-clock and task-clock. */
 #define PERF_VIEW_OF_TIME	U8_MAX
 
-/* Switches without new views after scheduling has ended them, in case it does so again. */
-#define PERF_VIEWS_PAUSE	32
+/* Switches without new views after some have ended, in case the next would end as soon. */
+#define PERF_VIEWS_PAUSE	16
 
 /* Of one cgroup on one CPU. */
 struct perf_cgroup_views {
@@ -144,6 +144,13 @@ static void perf_view_to_event(struct perf_event *event, struct perf_cgroup_info
 
 	event->turns += info->views->turns;
 
+	/* The register and the period have other cgroups' counts, which rdpmc would show. */
+	if (counter->owner == event && !is_software_event(event)) {
+		event->pmu->stop(event, PERF_EF_UPDATE);
+		local64_set(&event->hw.period_left, 0);
+		event->pmu->start(event, PERF_EF_RELOAD);
+	}
+
 	if (event->view == PERF_VIEW_OF_TIME) {
 		local64_set(&event->count, offset + local64_read(&event->hw.prev_count));
 		barrier();
@@ -201,6 +208,7 @@ static noinline void __perf_views_end(struct perf_cpu_context *cpuctx)
 	int i;
 
 	cpu_views->exist = false;
+	cpu_views->pause = PERF_VIEWS_PAUSE;
 
 	/* The cgroups that run come first, so that their counters stay. */
 	perf_ctx_disable(ctx, EVENT_CGROUP);
@@ -245,7 +253,6 @@ static inline bool perf_views_yield(struct pmu *pmu)
 		return false;
 
 	perf_views_end(this_cpu_ptr(&perf_cpu_context));
-	__this_cpu_write(perf_cpu_views.pause, PERF_VIEWS_PAUSE);
 
 	return true;
 }
@@ -263,7 +270,7 @@ static inline void perf_views_before_change(struct perf_cpu_context *cpuctx,
 
 	perf_views_end(cpuctx);
 	if (event->group_leader->view)
-		perf_cgroup_drop_views(event->ctx, perf_event_cgroup_info(event));
+		perf_cgroup_drop_views(event->ctx, perf_event_cgroup_info(event->group_leader));
 }
 
 /* An offline CPU's events are changed from other CPUs, which could not take a view off. */
@@ -289,7 +296,14 @@ static inline bool is_clock_event(struct perf_event *event)
 
 static bool perf_event_can_be_view(struct perf_event *event)
 {
-	if (event->state != PERF_EVENT_STATE_ACTIVE || is_clock_event(event))
+	if (event->state != PERF_EVENT_STATE_ACTIVE)
+		return true;
+
+	/* A CPU's event may join a cgroup's group. And the tick would not unthrottle a view. */
+	if (!is_cgroup_event(event) || event->hw.interrupts == MAX_INTERRUPTS)
+		return false;
+
+	if (is_clock_event(event))
 		return true;
 
 	/* It is on no list if it went on while its group could not share. */

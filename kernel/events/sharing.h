@@ -384,6 +384,9 @@ static noinline void perf_counter_leave(struct perf_event *event, struct perf_cp
 
 	barrier();
 	local64_set(&event->count, perf_event_own_count(event));
+
+	/* An NMI must not have the driver read an event that it does not have. */
+	WRITE_ONCE(event->oncpu, -1);
 	barrier();
 	WRITE_ONCE(event->counter, NULL);
 }
@@ -442,17 +445,30 @@ static inline bool perf_group_can_follow(struct perf_event *leader)
 	       __perf_group_can_follow(leader);
 }
 
-/* Is it worth looking for groups that can follow, once @pmu is full? */
-static bool perf_pmu_may_have_followers(struct pmu *pmu)
+static inline u64 perf_event_key_bit(struct perf_event *event)
+{
+	return BIT_ULL(event->share_key >> 26);
+}
+
+/* A filter for the events that may find an owner on @pmu. If 0, none will. */
+static u64 perf_pmu_shared_keys(struct pmu *pmu)
 {
 	struct perf_event *owner;
+	u64 keys = 0;
 
 	list_for_each_entry(owner, &this_cpc(pmu)->owners, share_entry) {
 		if (perf_event_may_have_twin(owner))
-			return true;
+			keys |= perf_event_key_bit(owner);
 	}
 
-	return false;
+	return keys;
+}
+
+/* Is there nothing to do for a group on a PMU that is full, and has these @keys? */
+static inline bool perf_group_is_passed_over(struct perf_event *leader, u64 keys)
+{
+	return !(keys & perf_event_key_bit(leader)) && !is_software_event(leader) &&
+	       !(leader->group_needs & GROUP_DESPITE_FULL);
 }
 
 #endif /* _KERNEL_EVENTS_SHARING_H */

@@ -36,6 +36,7 @@ static void perf_event_check_sharing(struct perf_event *event)
 	}
 
 	WARN_ON_ONCE(!event->view != !event->group_leader->view);
+	WARN_ON_ONCE(event->view && READ_ONCE(event->tstamp_throttled));
 
 	if (!counter || event->oncpu != smp_processor_id())
 		return;

@@ -5,6 +5,7 @@
 #include <linux/mount.h>
 
 #include "time_fixture.h"
+#include "lib/uprobe.h"
 
 TIME_FIXTURE(cgroup);
 FIXTURE_VARIANT_ADD(cgroup, software) { CGROUP, CPU_CLOCK };
@@ -282,13 +283,14 @@ TEST_F(contended, no_count_without_time_at_switches)
 	EXPECT_LEAST("time_enabled", reading.enabled, MS / 2);
 }
 
-/* Closing the last event of a tracepoint waits for a grace period, also during exit. */
+/* Closing a uprobe event waits for grace periods, also during exit. */
 static void slow_exit_down(void)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .disabled = 1 };
+	struct perf_event_attr attr = uprobe_event();
 
-	for (int opened = 0; attr.config < 2000 && opened < 30; attr.config++)
-		opened += try_open(THIS_TASK, attr, -1) >= 0;
+	attr.disabled = 1;
+	for (int i = 0; i < 30; i++)
+		open_event(THIS_TASK, attr);
 }
 
 TIME_FIXTURE(rebound);

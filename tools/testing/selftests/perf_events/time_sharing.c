@@ -226,6 +226,24 @@ TEST_F(sharing, not_with_throttled_group)
 TIME_FIXTURE(one_task);
 FIXTURE_VARIANT_ADD(one_task, hardware) { TASK };
 
+/* Two groups of the CPU differ in one member. Apart they would take turns, and leave a counter. */
+TEST_F(one_task, priority_decides_what_is_saved)
+{
+	int n = free_counters(), leaders[2], fd;
+
+	if (n < 4)
+		skip("needs four counters");
+	take_counters(ALL_ON(home_cpu), n - 3, PINNED);
+	for (int i = 0; i < 2; i++) {
+		leaders[i] = open_shared(ALL_ON(home_cpu), EVENT(INSTRUCTIONS));
+		open_member(ALL_ON(home_cpu), EVENT(INSTRUCTIONS), leaders[i]);
+	}
+	fd = open_event(THIS_TASK, EVENT(INSTRUCTIONS));
+
+	expect_work(leaders, 2, 10 * WORK);
+	EXPECT_SAME("the task's time_running", read_event(fd).running, 0);
+}
+
 TEST_F(one_task, nothing_of_other_tasks)
 {
 	struct child child = child_start();

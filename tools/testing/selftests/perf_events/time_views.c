@@ -11,6 +11,7 @@
 
 #include "time_fixture.h"
 #include "lib/bpf.h"
+#include "lib/page.h"
 
 #define WORK		2000000
 #define PAGES		100
@@ -216,6 +217,40 @@ TEST_F(views, late_sibling)
 	expect_gain("branches", fd, (struct reading){}, WORK / 2);
 }
 
+/* It was opened for the whole CPU, and counts whenever its leader does. */
+TEST_F(views, sibling_without_cgroup)
+{
+	struct resident *in = &self->in[0];
+	int fd = open_member(sharing(ALL_ON(home_cpu)), EVENT(BRANCHES), in->instructions);
+
+	settle(self);
+	control(fd, PERF_EVENT_IOC_RESET, 0);
+	expect_own_work(self);
+	EXPECT_NEAR("branches", read_event(fd).value, WORK / 2, 2);
+}
+
+/* The test may use rdpmc. A cgroup's one event for a general counter gets one of the first two. */
+TEST_F(views, nothing_for_rdpmc)
+{
+	int fd = open_event(THIS_TASK, EVENT(INSTRUCTIONS, .disabled = 1));
+	struct ring ring = map_ring_of(fd, 0);
+
+	if (access(PMU_DEVICES "cpu/rdpmc", F_OK) || !snapshot_page(ring.page, true).has_rdpmc)
+		skip("needs x86's rdpmc");
+	open_event(self->in[0].target, EVENT(BRANCHES));
+
+	for (int i = 0; i < 4; i++) {
+		__u64 before[2];
+
+		settle(self);
+		for (int counter = 0; counter < 2; counter++)
+			before[counter] = read_counter(counter);
+		child_do(&self->in[0].child, CHILD_RUN, WORK);
+		for (int counter = 0; counter < 2; counter++)
+			EXPECT_SAME("the register's gain", read_counter(counter) - before[counter], 0);
+	}
+}
+
 TEST_F(views, mapped)
 {
 	struct resident *in = &self->in[1];
@@ -366,6 +401,34 @@ TEST_F(views, switch_writes_no_register)
 	control(fd, PERF_EVENT_IOC_RESET, 0);
 	settle(self);
 	EXPECT_SAME("writes in later ones", read_event(fd).value, 0);
+}
+
+TIME_FIXTURE(throttled);
+FIXTURE_VARIANT_ADD(throttled, software) { CGROUP };
+
+/* The member that sampled goes while the group is throttled, and then the cgroup stops. */
+TEST_F(throttled, clock_counts_again)
+{
+	struct child outsider = child_start();
+	int clock = open_event(self->target, EVENT(TASK_CLOCK));
+	int sampler = open_member(self->target, EVENT(CPU_CLOCK, .sample_period = 20 * US), clock);
+	struct reading gained;
+
+	need_consent("lowers perf_event_max_sample_rate");
+	move_to_cgroup(make_cgroup(), outsider.pid);
+	for (int i = 0; i < 50; i++)
+		child_do(&outsider, CHILD_SPIN, 0);
+
+	change_setting(SAMPLE_RATE, 1000);
+	for (int i = 0; i < 10000 && read_since(clock, read_event(clock)).running; i++)
+		continue;
+	close(sampler);
+	child_do(&outsider, CHILD_SPIN, 0);
+
+	gained = read_event(clock);
+	spin(5 * tick_length());
+	gained = read_since(clock, gained);
+	EXPECT_LEAST("time_running", gained.running, gained.enabled / 2);
 }
 
 TEST_HARNESS_MAIN
