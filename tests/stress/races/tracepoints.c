@@ -32,6 +32,8 @@ static bool counts_once(struct perf_event_attr attr)
 	int fd = open_event(THIS_TASK, attr);
 	__u64 value;
 
+	/* The takedown may find the event in use, too. */
+	usleep(pick(4000));
 	hit_each_once();
 	value = read_event(fd).value;
 	close(fd);
