@@ -9,11 +9,11 @@
 #include "tracepoints.h"
 #include "world.h"
 
-/* The takedown comes a second after a close, and a coarse timer may delay it. */
-#define WINDOW_START	(950 * MS)
-#define WINDOW_END	(1200 * MS)
+/* The takedown comes 20 ms after a close, and then waits for a grace period. */
+#define WINDOW_START	(15 * MS)
+#define WINDOW_END	(250 * MS)
 /* Long enough for the takedown after the window's own closes. */
-#define ROUND		(2500 * MS)
+#define ROUND		(1000 * MS)
 
 static const char *const names[NR_TRACEPOINTS] = {
 	"task/task_rename", "syscalls/sys_enter_chdir", "syscalls/sys_exit_chdir",

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Events that are opened after the last of their kind was closed. The kernel takes
- * down a tracepoint, and the scheduler's hooks, about a second after that close.
+ * down a tracepoint, and the scheduler's hooks, up to a second after that close.
  */
 #define _GNU_SOURCE
 
