@@ -19,7 +19,7 @@ struct figures measure(const struct operation *operation, struct cell *cell);
 long median(long *figures, int n);
 /* Wait for a child and its partners. Fails if the child has. */
 void await_process(int pid);
-/* The scheduler's hooks and tracepoints go off a second after their last event has gone. */
+/* The scheduler's hooks and tracepoints go off within a second of their last event. */
 void await_takedown(void);
 
 long instructions(void);

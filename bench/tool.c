@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +21,7 @@
 #define USUAL		PAIR ",branches,ref-cycles,cpu-clock,cs,migrations,faults"
 #define EACH_CGROUP	"-a --for-each-cgroup '^" CGROUP_PREFIX "'"
 #define COUNTS		"/tmp/counts"
+#define MESSAGES	"/tmp/messages"
 
 #define PEER_CGROUPS	100
 #define ROUND_TRIPS	31
@@ -54,19 +54,27 @@ void report_perf(void)
 	}
 }
 
+static void __noreturn perf_failed(void)
+{
+	time_command("cat " MESSAGES " >&2");
+	fail("perf stat has failed");
+}
+
 struct session {
 	pid_t pid;
 	int input;
 };
 
-/* Returns once perf counts, which it does until stop_perf(). It stays in the root cgroup. */
+/* perf counts from 10 ms after this returns until stop_perf(). It stays in the root cgroup. */
 static struct session start_perf(const char *event_list, const char *target, const char *options)
 {
 	int input[2], output[2];
 	char command[256], byte;
 	pid_t pid;
 
-	snprintf(command, sizeof(command), "exec perf stat -x, -o " COUNTS " -e %s %s %s cat",
+	/* Without a switch before the start, --bpf-counters would count the loading of itself. */
+	snprintf(command, sizeof(command),
+		 "exec perf stat -D 10 -x, -o " COUNTS " -e %s %s %s cat 2>" MESSAGES,
 		 event_list, target, options);
 	must(pipe2(input, O_CLOEXEC), "pipe");
 	must(pipe2(output, O_CLOEXEC), "pipe");
@@ -82,7 +90,7 @@ static struct session start_perf(const char *event_list, const char *target, con
 	close(output[1]);
 	must(write(input[1], "", 1), "write");
 	if (read(output[0], &byte, 1) != 1)
-		fail("'%s' failed", command);
+		perf_failed();
 	return (struct session){ pid, input[1] };
 }
 
@@ -97,7 +105,7 @@ static __u64 stop_perf(struct session session)
 	must(waitpid(session.pid, &status, 0), "waitpid");
 	counts = fopen(COUNTS, "r");
 	if (status || !counts)
-		fail("perf stat ended with the status %#x", status);
+		perf_failed();
 
 	while (fgets(line, sizeof(line), counts)) {
 		if (strstr(line, ",instructions:u,") &&
@@ -111,7 +119,7 @@ static long cost_of_round_trip(void)
 {
 	long costs[ROUND_TRIPS];
 
-	/* Let perf and the kernel's threads finish what they were doing. */
+	/* Let perf start counting, and the kernel's threads finish their work. */
 	usleep(100 * MS / US);
 	warm_up();
 	for (int i = 0; i < ROUND_TRIPS; i++) {
@@ -159,7 +167,6 @@ void report_peer(void)
 {
 	if (!write_number("/proc/sys/net/core/bpf_jit_enable", 1))
 		fail("the kernel has no BPF JIT");
-	must(mount("bpf", "/sys/fs/bpf", "bpf", 0, NULL), "mounting bpf");
 	make_cgroups(PEER_CGROUPS);
 
 	for (size_t i = 0; i < ARRAY_SIZE(contenders); i++) {

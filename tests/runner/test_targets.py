@@ -58,7 +58,7 @@ class Choice(unittest.TestCase):
 
     def test_words_pick_reports(self):
         self.assertEqual(reports_for([]), list(REPORTS))
-        self.assertEqual(reports_for(["agents_cpu", "pe", "switch"]), ["agents", "perf"])
+        self.assertEqual(reports_for(["agents_cpu", "pe", "switch"]), ["agents", "perf", "peer"])
         self.assertEqual(reports_for(["period"]), [])
 
     def test_a_row_brings_the_one_that_it_is_measured_against(self):

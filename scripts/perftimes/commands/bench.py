@@ -25,7 +25,7 @@ KERNEL_ARGUMENTS = ("maxcpus=1", "rcutree.use_softirq=0")
 # In seconds. A run takes under a minute of CPU time, but far longer on a busy host.
 TIMEOUT = 3600
 # Each has a boot of its own, and figures whose names start with its own.
-REPORTS = ("agents", "wait", "perf")
+REPORTS = ("agents", "wait", "perf", "peer")
 WAIT_CPUS = 4
 # Other names that ONLY takes for rows of the sweep.
 ALIASES = {
@@ -114,6 +114,9 @@ def measure_reports(names: list[str], baseline: Path, candidate: Path) -> list[t
     """Return stock's figures and the candidate's. The peer runs only on the patched kernel."""
     stock, patched = [], []
     for name in names:
+        if name == "peer":
+            patched.append(report_job(name, custom.kernel("patched", btf=True)))
+            continue
         files = {"usr/local/bin/perf": perf_jobs.stock_perf()} if name == "perf" else {}
         stock.append(replace(report_job(name, baseline), files=files))
         patched.append(report_job(name, candidate))
