@@ -157,7 +157,8 @@ static void remove_copy(struct event *event, int task)
 		if (other == event || !sibling->exists || sibling->leader != index_of(event))
 			continue;
 		sibling->leader = index_of(other);
-		sibling->orphaned |= contends(&sibling->during) != YES || sibling->may_be_waiting;
+		sibling->orphaned |= contends(&sibling->during) != YES || sibling->may_be_waiting ||
+				     can_run_on(&sibling->during, model.tasks[task].cpu) != YES;
 		if (other->op.kind == KIND_METRIC) {
 			sibling->stranded = true;
 			sibling->enabled = NO;
