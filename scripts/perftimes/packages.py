@@ -17,7 +17,7 @@ BUILD = (
 ARM64 = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm"
 BTF = "pahole"
 KVM = "qemu-system-x86"
-WITNESS = "bash bc binutils coreutils grep sed"
+WITNESS = "bash bc binutils coreutils findutils grep sed"
 PAPI = "libpapi-dev libpfm4-dev"
 # The tests sign mock sources.
 SIGNING = "gpg gpg-agent"

@@ -24,7 +24,7 @@ SCRIPTS = (
     "stat+csv_summary.sh stat+event_uniquifying.sh stat+std_output.sh test_event_open_fallback.sh"
 )
 # busybox lacks these, or options that the tests use. One test looks for libc in sleep's mappings.
-HOST_PROGRAMS = "bash bc getconf grep mktemp objdump readelf sed sleep taskset"
+HOST_PROGRAMS = "bash bc date find getconf grep mktemp objdump readelf rm sed sleep taskset"
 
 UPSTREAM_TESTS = builder.Recipe(
     "witnesses", "witnesses.sh", r"tools/(?!testing/)", arguments=SCRIPTS.split()

@@ -3,6 +3,7 @@
 
 import os
 import shlex
+import stat
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -26,6 +27,8 @@ MIN_MEMORY_MIB = 192
 # The kernel would silently drop whatever goes past 2,047 bytes in all.
 MAX_APPEND_BYTES = 1800
 KERNEL_ARGUMENTS = "ignore_loglevel printk.devkmsg=on panic=-1 nmi_watchdog=0 nokaslr norandmaps"
+# perf's --uid takes only a user who is listed.
+USERS = initramfs.Node(stat.S_IFREG | 0o644, b"root:x:0:0::/tmp:/bin/sh\n")
 
 
 class GuestFailure(Failure):
@@ -188,6 +191,8 @@ def _initramfs(job: Job, given: Mapping[str, initramfs.Entry], archive: Path) ->
         files = root.layered(files)
         variables |= root.environment(job.root)
         job_files["directory-in-root"] = _strings([root.working_directory(job.root)])
+    else:
+        files.setdefault("etc/passwd", USERS)
     job_files["environment"] = _strings(f"{name}={value}" for name, value in variables.items())
     flags = {"send-out": job.out, "output-is-terminal": job.output_is_terminal}
     job_files |= {name: b"" for name, wanted in flags.items() if wanted}
