@@ -18,7 +18,11 @@ class Features(OneBoot):
         options = "-O2", "-g", "-fomit-frame-pointer", "-no-pie"
         source = Path(__file__).with_name("nested.c")
         subprocess.run(["gcc", *options, "-o", program, source], check=True)
-        cls.OPTIONS = {"pmu": "icelake", "add": [program]}
+        library = program.with_name("libdebuginfod.so.1")
+        trap = b"__attribute__((constructor)) void loaded(void) { __builtin_trap(); }"
+        command = ["gcc", "-shared", "-nostdlib", "-o", library, "-xc", "-"]
+        subprocess.run(command, input=trap, check=True)
+        cls.OPTIONS = {"pmu": "icelake", "add": [program, library]}
         super().setUpClass()
 
     @runs("stat -e inst_retired.any:u loop")
@@ -44,6 +48,15 @@ class Features(OneBoot):
         share = re.search(r"(?m)^([\d.]+)% _start;.*;main;outer;inner$", self.printed)
         self.assertGreater(float(share[1]) if share else 0, 90, self.printed)
         self.assertIn("(Tip: ", self.printed)
+
+    @runs(
+        """
+        perf record -q --call-graph dwarf -o data nested
+        LD_LIBRARY_PATH=/usr/local/bin perf report -q -i data -g none
+        """
+    )
+    def test_an_installed_libdebuginfod_is_not_loaded(self):
+        self.assertRegex(self.printed, r"\[\.\] outer")
 
     @runs("perf record -q -o data nested; perf report -q -i data -s srcfile")
     def test_samples_have_their_source(self):

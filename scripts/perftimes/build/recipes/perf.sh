@@ -3,9 +3,25 @@
 # A static perf, and the tips that its reports end with.
 
 mkdir -p build-perf
+# libdw loads libdebuginfod wherever that is installed. It brings a second libc, which hands out
+# the same thread-specific keys as the static one, and so overwrites perf's data.
+gcc -xc -c -o build-perf/no-debuginfod.o - <<'END'
+#include <string.h>
+
+void *__real_dlopen(const char *file, int mode);
+
+void *__wrap_dlopen(const char *file, int mode)
+{
+	return file && strstr(file, "libdebuginfod.so") ? NULL : __real_dlopen(file, mode);
+}
+END
+# make does not notice a change to these.
+linking="-static -Xlinker --wrap=dlopen $PWD/build-perf/no-debuginfod.o"
+rm -f build-perf/perf
+
 # The vendors' events need Python, but not the python-config that the makefile insists on.
-make -C tools/perf -f Makefile.perf -j"$JOBS" O="$PWD/build-perf" CC="ccache gcc" LDFLAGS=-static \
-	DEBUG=1 EXTRA_CFLAGS=-g0 WERROR=0 prefix=/usr tipdir=share/perf-times \
+make -C tools/perf -f Makefile.perf -j"$JOBS" O="$PWD/build-perf" CC="ccache gcc" \
+	LDFLAGS="$linking" DEBUG=1 EXTRA_CFLAGS=-g0 WERROR=0 prefix=/usr tipdir=share/perf-times \
 	PYTHON=python3 PYTHON_CONFIG=/bin/false \
 	NO_{LIBPYTHON,LIBLLVM,LIBUNWIND,RUST,JVMTI,LIBNUMA,CAPSTONE}=1 \
 	NO_{BABELTRACE2,LIBPFM4,LIBDEBUGINFOD,SDT,SHELLCHECK}=1 \
