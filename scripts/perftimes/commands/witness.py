@@ -18,7 +18,7 @@ from perftimes.verify import suites
 
 PMUS = ("intel", "amd", "hybrid")
 PASSED = "Ok"
-# The scripts that count and record, and need no Python, BPF, debug information or special PMU.
+# The scripts that count and record, and need no Python, debug information or special PMU.
 SCRIPTS = (
     "lib record.sh record_sideband.sh record_weak_term.sh stat.sh stat+csv_output.sh "
     "stat+csv_summary.sh stat+event_uniquifying.sh stat+std_output.sh test_event_open_fallback.sh"
@@ -57,11 +57,19 @@ class Witness:
     script: str
     verdicts: Callable[[str], dict[str, str]]
     pmus: tuple[str, ...] = PMUS
+    btf: bool = False
+
+    def job(self, kernel: str, pmu: str, files: dict[str, Path]) -> machine.Job:
+        command = ["sh", "-c", self.script]
+        return machine.Job(command, kernel, pmu, files=files, timeout=3600, btf=self.btf)
 
 
 WITNESSES = (
     Witness("perf", "perf test --sequential", perf_verdicts),
-    Witness("perf-scripts", machine.script("witness-perf-scripts.sh"), perf_verdicts, ("intel",)),
+    # perf record --uid filters with BPF.
+    Witness(
+        "perf-scripts", machine.script("witness-perf-scripts.sh"), perf_verdicts, ("intel",), True
+    ),
     Witness("libperf", machine.script("witness-libperf.sh"), libperf_verdicts),
 )
 
@@ -83,11 +91,7 @@ def compare(witnesses: list[Witness]) -> int:
 
     runs = [(witness, pmu) for witness in witnesses for pmu in witness.pmus]
     heard = harness.in_parallel(
-        partial(
-            hear,
-            witness,
-            machine.Job(["sh", "-c", witness.script], kernel, pmu, files=files, timeout=3600),
-        )
+        partial(hear, witness, witness.job(kernel, pmu, files))
         for witness, pmu in runs
         for kernel in ("stock", "patched")
     )
