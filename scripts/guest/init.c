@@ -80,9 +80,11 @@ static void mount_host_root(void)
 	mkdir("/host", 0755);
 	mkdir("/work", 0755);
 	mkdir(HOST_ROOT, 0755);
-	must(mount("root", "/host", "9p", MS_RDONLY, "trans=virtio,cache=loose,noxattr,msize=512000"),
+	must(mount("root", "/host", "9p", MS_RDONLY,
+		   "trans=virtio,cache=loose,noxattr,msize=512000"),
 	     "--root needs 9p over virtio in the kernel");
-	must(mount("overlay", HOST_ROOT, "overlay", 0, "lowerdir=/host,upperdir=/layer,workdir=/work"),
+	must(mount("overlay", HOST_ROOT, "overlay", 0,
+		   "lowerdir=/host,upperdir=/layer,workdir=/work"),
 	     "--root needs overlayfs in the kernel");
 	for (size_t i = 0; i < sizeof(shared) / sizeof(*shared); i++) {
 		snprintf(path, sizeof(path), HOST_ROOT "%s", shared[i]);
