@@ -107,7 +107,8 @@ class OnIntel(AnyKernel):
         self.assert_line(NOT_COUNTED, "branches", "an exclusive event")
 
     @runs(f"""{FULL_GROUP}
-        perf stat $(for i in 1 2 3 4; do echo "--event={{$full}}" | sed "s/config2=/&$i/g"; done) true""")
+        four=$(for i in 1 2 3 4; do echo "--event={{$full}}" | sed "s/config2=/&$i/g"; done)
+        perf stat $four true""")
     def test_a_short_run_ends_before_an_event_s_turn(self):
         self.assert_line(NOT_COUNTED, "branches", "waited its turn")
 
@@ -223,7 +224,8 @@ class OnIntel(AnyKernel):
         self.assert_near(scaled, [truth] * len(found), 0.05)
         return found
 
-    @runs(f"""{THROTTLED}; perf record -o data {SAMPLE} job on 0 0 1 1
+    # Taking a sample is running time without user instructions: 2% of this period.
+    @runs(f"""{THROTTLED}; perf record -o data -c 250000 -e instructions:u job on 0 0 1 1
         perf report -i data --stdio""")
     def test_throttled_samples_have_their_share(self):
         core_types = self.printed.count("Event count")

@@ -94,7 +94,8 @@ def _agents(text: str) -> list[Answer]:
     counts = _counts(text)
     numbers = [count for count in counts if not isinstance(count, str)] or [0]
     shares = [float(row[4]) for row in _stat_rows(text)] or [0]
-    return [sum(count != "<not counted>" for count in counts), min(shares), min(numbers), max(numbers)]
+    counted = sum(count != "<not counted>" for count in counts)
+    return [counted, min(shares), min(numbers), max(numbers)]
 
 
 def _cgroup_counts_and_times(text: str) -> list[Answer]:
