@@ -68,4 +68,5 @@ class OtherRoot(WithFiles):
                     time.sleep(0.01)
             self.assertEqual(run.stderr.read(), calm)
         elapsed_ns, busy_ms = map(float, re.findall(r"(?m)^[\d.]+", calm)[:2])
-        self.assertLess(elapsed_ns, 1.25 * busy_ms * 1e6, calm)
+        # A reply may wait for the other emulated CPU's turn. A leap would be of minutes.
+        self.assertLess(elapsed_ns, 2 * busy_ms * 1e6, calm)

@@ -16,6 +16,7 @@ NUMBERS = "".join(f"line {number}\n" for number in range(1, 41))
 
 # Each build adds its name to the journal, then waits for as long as the file "hold" exists.
 STEP = "echo {name} >>{top}/journal; while [ -e {top}/hold ]; do sleep 0.05; done"
+PERF_FEATURES = "CXX_DEMANGLE DWARF_UNWIND LZMA PERF_BPF_SKEL SLANG ZSTD"
 
 
 def linux_files(top: Path) -> dict[str, str]:
@@ -31,7 +32,11 @@ def linux_files(top: Path) -> dict[str, str]:
             f"\ttee build/vmlinux <{CORE} >build/arch/x86/boot/bzImage\n"
         ),
         "scripts/kconfig/merge_config.sh": "#!/bin/sh\n",
-        "tools/perf/Makefile.perf": f"%/perf: force\n\techo perf >>{top}/journal; >$@\nforce:\n",
+        "tools/perf/Makefile.perf": (
+            f"%/perf: force\n\techo perf >>{top}/journal; cp /bin/true $@\n"
+            f"\tprintf 'CONFIG_%s=y\\n' {PERF_FEATURES} >$*/.config-detected\nforce:\n"
+        ),
+        "tools/perf/Documentation/tips.txt": "",
         "tools/testing/selftests/Makefile": f"install:\n\techo selftests >>{top}/journal\n",
         "tools/testing/selftests/kselftest.h": "",
         "tools/testing/selftests/kselftest_harness.h": "",
