@@ -28,8 +28,12 @@
 /* event->view is one more than its counter's index, or this for cpu-clock and task-clock. */
 #define PERF_VIEW_OF_TIME	U8_MAX
 
-/* Switches without new views after some have ended, in case the next would end as soon. */
-#define PERF_VIEWS_PAUSE	16
+/*
+ * Views cost something to begin and to end, so they wait for some switches: after a
+ * change, as more are likely to come, and for longer after earlier ones have ended.
+ */
+#define PERF_VIEWS_SHORT_PAUSE	4
+#define PERF_VIEWS_LONG_PAUSE	16
 
 /* Of one cgroup on one CPU. */
 struct perf_cgroup_views {
@@ -98,7 +102,7 @@ static void perf_cgroup_free_views(struct perf_cgroup *cgrp)
  */
 
 /* Nothing of such a view changes, so it is read like an INACTIVE event. */
-static inline bool perf_event_is_stopped_view(struct perf_event *event)
+static __always_inline bool perf_event_is_stopped_view(struct perf_event *event)
 {
 	return unlikely(READ_ONCE(event->view)) &&
 	       !READ_ONCE(perf_event_cgroup_info(event)->active);
@@ -208,14 +212,14 @@ static noinline void __perf_views_end(struct perf_cpu_context *cpuctx)
 	int i;
 
 	cpu_views->exist = false;
-	cpu_views->pause = PERF_VIEWS_PAUSE;
+	cpu_views->pause = PERF_VIEWS_LONG_PAUSE;
 
 	/* The cgroups that run come first, so that their counters stay. */
 	perf_ctx_disable(ctx, EVENT_CGROUP);
 	for (css = &cpuctx->cgrp->css; css; css = css->parent)
 		perf_cgroup_drop_views(ctx, perf_cgroup_info(css));
 
-	for (i = 0; i < PERF_NR_COUNTERS; i++) {
+	for_each_set_bit(i, this_cpu_ptr(&perf_counters.used), PERF_NR_COUNTERS) {
 		if (cpu_views->keeper[i])
 			perf_cgroup_drop_views(ctx, perf_event_cgroup_info(cpu_views->keeper[i]));
 	}
@@ -226,11 +230,12 @@ static noinline void __perf_views_end(struct perf_cpu_context *cpuctx)
  * perf_views_end - leave this CPU's counters and lists as scheduling would have
  * @cpuctx: this CPU's context, locked
  */
-static inline void perf_views_end(struct perf_cpu_context *cpuctx)
+static __always_inline void perf_views_end(struct perf_cpu_context *cpuctx)
 {
 	lockdep_assert_held(&cpuctx->ctx.lock);
 
 	__this_cpu_inc(perf_cpu_views.epoch);
+	__this_cpu_write(perf_cpu_views.pause, PERF_VIEWS_SHORT_PAUSE);
 	if (__this_cpu_read(perf_cpu_views.exist))
 		__perf_views_end(cpuctx);
 }
@@ -260,14 +265,11 @@ static inline bool perf_views_yield(struct pmu *pmu)
 /**
  * perf_views_before_change - call before an event is added, changed or removed
  * @cpuctx: this CPU's context, locked
- * @event: an event in that context, or in a task's
+ * @event: an event in that context
  */
-static inline void perf_views_before_change(struct perf_cpu_context *cpuctx,
-					    struct perf_event *event)
+static __always_inline void perf_views_before_change(struct perf_cpu_context *cpuctx,
+						     struct perf_event *event)
 {
-	if (event->ctx != &cpuctx->ctx || !cpuctx->ctx.nr_cgroups)
-		return;
-
 	perf_views_end(cpuctx);
 	if (event->group_leader->view)
 		perf_cgroup_drop_views(event->ctx, perf_event_cgroup_info(event->group_leader));
@@ -294,6 +296,18 @@ static inline bool is_clock_event(struct perf_event *event)
 	return event->pmu->read == perf_swclock_read;
 }
 
+/* Equal software events each count for themselves, until they become views. */
+static void perf_swevent_follow(struct perf_event *event)
+{
+	struct perf_counter *counter = perf_counter_find(event);
+
+	if (!counter || counter->owner == event)
+		return;
+
+	perf_event_del(event, this_cpc(event->pmu));
+	perf_counter_follow(counter, event);
+}
+
 static bool perf_event_can_be_view(struct perf_event *event)
 {
 	if (event->state != PERF_EVENT_STATE_ACTIVE)
@@ -307,7 +321,13 @@ static bool perf_event_can_be_view(struct perf_event *event)
 		return true;
 
 	/* It is on no list if it went on while its group could not share. */
-	return !list_empty(&event->share_entry) && perf_counter_get(event);
+	if (list_empty(&event->share_entry))
+		return false;
+
+	if (is_software_event(event) && !event->counter)
+		perf_swevent_follow(event);
+
+	return perf_counter_get(event);
 }
 
 static bool perf_group_can_be_view(struct perf_event *leader)

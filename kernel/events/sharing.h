@@ -85,9 +85,10 @@ static __always_inline u64 perf_attr_word(const struct perf_event_attr *attr, in
 static u32 perf_attr_key(const struct perf_event_attr *attr)
 {
 	u64 sum = attr->config * GOLDEN_RATIO_64;
+	int i;
 
 	unrolled_full
-	for (int i = 0; i < PERF_ATTR_WORDS; i++)
+	for (i = 0; i < PERF_ATTR_WORDS; i++)
 		sum += perf_attr_word(attr, i);
 
 	return hash_64(sum, 32) ?: 1;
@@ -96,9 +97,10 @@ static u32 perf_attr_key(const struct perf_event_attr *attr)
 static bool perf_attr_equal(const struct perf_event_attr *a, const struct perf_event_attr *b)
 {
 	u64 difference = 0;
+	int i;
 
 	unrolled_full
-	for (int i = 0; i < PERF_ATTR_WORDS; i++)
+	for (i = 0; i < PERF_ATTR_WORDS; i++)
 		difference |= perf_attr_word(a, i) ^ perf_attr_word(b, i);
 
 	return !difference;
@@ -183,9 +185,9 @@ static __always_inline u64 perf_counter_update(struct perf_counter *counter)
  * perf_event_update_count - bring an event's count up to date
  * @event: an event that is ACTIVE on this CPU; safe in NMI
  */
-static inline void perf_event_update_count(struct perf_event *event)
+static __always_inline void perf_event_update_count(struct perf_event *event)
 {
-	struct perf_counter *counter = READ_ONCE(event->counter);
+	struct perf_counter *counter = event->counter;
 
 	if (likely(!counter))
 		event->pmu->read(event);
@@ -294,19 +296,22 @@ static __always_inline void __perf_event_del(struct perf_event *event,
 		cpc->active_oncpu--;
 }
 
-static noinline bool perf_event_follow(struct perf_event *event)
+static void perf_counter_follow(struct perf_counter *counter, struct perf_event *event)
 {
-	struct perf_counter *counter = perf_counter_find(event);
-
-	if (!counter)
-		return false;
-
 	event->share_offset = local64_read(&event->count) - perf_counter_update(counter);
 	list_add_tail(&event->share_entry, &counter->followers);
 	barrier();
 	WRITE_ONCE(event->counter, counter);
+}
 
-	return true;
+static noinline bool perf_event_follow(struct perf_event *event)
+{
+	struct perf_counter *counter = perf_counter_find(event);
+
+	if (counter)
+		perf_counter_follow(counter, event);
+
+	return counter;
 }
 
 /**
@@ -323,7 +328,9 @@ static inline int perf_event_add(struct perf_event *event, struct perf_cpu_pmu_c
 	if (!perf_event_may_share(event))
 		return __perf_event_add(event, cpc);
 
-	if (perf_event_may_have_twin(event) && perf_event_follow(event))
+	/* Software is cheaper to add than to look for. */
+	if (perf_event_may_have_twin(event) && !is_software_event(event) &&
+	    perf_event_follow(event))
 		return 0;
 
 	err = __perf_event_add(event, cpc);

@@ -10,7 +10,7 @@
 #define SOME_AGENTS	3
 
 TIME_FIXTURE(sharing);
-IN_EACH_SCOPE(sharing, , INSTRUCTIONS);
+IN_EACH_SCOPE(sharing, hardware_, INSTRUCTIONS);
 
 static int open_shared(struct target target, struct perf_event_attr attr)
 {
@@ -249,7 +249,7 @@ TEST_F(one_task, nothing_of_other_tasks)
 	struct child child = child_start();
 	int cpu = open_shared(ALL_ON(home_cpu), EVENT(INSTRUCTIONS));
 	int mine = open_shared(THIS_TASK, EVENT(INSTRUCTIONS));
-	int childs = open_shared(OTHER_TASK(child.pid), EVENT(INSTRUCTIONS));
+	int other = open_shared(OTHER_TASK(child.pid), EVENT(INSTRUCTIONS));
 
 	for (int i = 0; i < 4; i++) {
 		run_instructions(WORK);
@@ -257,7 +257,7 @@ TEST_F(one_task, nothing_of_other_tasks)
 	}
 
 	expect_total(mine, 4 * WORK);
-	expect_total(childs, 8 * WORK);
+	expect_total(other, 8 * WORK);
 	EXPECT_LEAST("the CPU's instructions", read_event(cpu).value, 12 * WORK);
 }
 

@@ -17,6 +17,10 @@
 #define PAGES		100
 #define NR_CGROUPS	2
 #define MSR_WRITES	"/sys/kernel/tracing/events/msr/write_msr/id"
+/* Intel's event selects and global control, and AMD's two sets of event selects. */
+#define CONTROL_MSRS	"(msr >= 0x186 && msr <= 0x18d) || msr == 0x38f || "	\
+			"(msr >= 0xc0010000 && msr <= 0xc0010003) || "		\
+			"(msr >= 0xc0010200 && msr <= 0xc001020b)"
 
 /* The test is in neither cgroup, so it only ever finds them stopped. */
 FIXTURE(views) {
@@ -247,7 +251,7 @@ TEST_F(views, nothing_for_rdpmc)
 			before[counter] = read_counter(counter);
 		child_do(&self->in[0].child, CHILD_RUN, WORK);
 		for (int counter = 0; counter < 2; counter++)
-			EXPECT_SAME("the register's gain", read_counter(counter) - before[counter], 0);
+			EXPECT_SAME("the register", read_counter(counter), before[counter]);
 	}
 }
 
@@ -323,8 +327,11 @@ TEST_F(views, make_way_for_other_cgroup)
 	int n = free_counters(), fds[NR_CGROUPS];
 	struct reading before[NR_CGROUPS];
 
-	for (int i = 0; i < NR_CGROUPS; i++)
-		fds[i] = take_counters(CGROUP_ON(self->in[i].target.pid, home_cpu), n - 1, FLEXIBLE);
+	for (int i = 0; i < NR_CGROUPS; i++) {
+		struct target apart = CGROUP_ON(self->in[i].target.pid, home_cpu);
+
+		fds[i] = take_counters(apart, n - 1, FLEXIBLE);
+	}
 
 	for (int i = 0; i < NR_CGROUPS; i++)
 		before[i] = read_event(fds[i]);
@@ -392,9 +399,7 @@ TEST_F(views, switch_writes_no_register)
 		skip("needs an x86 PMU that shares counters, and tracefs");
 	attr.config = read_number(MSR_WRITES);
 	fd = open_event(ALL_ON(home_cpu), attr);
-	/* Intel's event selects and global control, and AMD's event selects. */
-	control(fd, PERF_EVENT_IOC_SET_FILTER,
-		(unsigned long)"(msr >= 0x186 && msr <= 0x18d) || msr == 0x38f || (msr >= 0xc0010000 && msr <= 0xc0010003) || (msr >= 0xc0010200 && msr <= 0xc001020b)");
+	control(fd, PERF_EVENT_IOC_SET_FILTER, (unsigned long)CONTROL_MSRS);
 
 	settle(self);
 	EXPECT_LEAST("writes in the first switches", read_event(fd).value, 1);

@@ -214,9 +214,13 @@ static void start_or_end_task(void)
 /* The kernel treats a cgroup's events differently after some switches without a change. */
 static void tour_cgroups(void)
 {
-	for (int left = 3 + below(4); left; left--) {
-		emit((struct op){ .code = OP_MOVE, .task = gen.actor, .cgroup = below(NR_CGROUPS) });
-		emit((struct op){ .code = chance(70) ? OP_WORK : OP_SLEEP });
+	struct op move = { .code = OP_MOVE, .task = gen.actor };
+
+	for (int left = 8 + below(8); left; left--) {
+		move.cgroup = below(NR_CGROUPS);
+		emit(move);
+		if (left < 6)
+			emit((struct op){ .code = chance(70) ? OP_WORK : OP_SLEEP });
 	}
 }
 
