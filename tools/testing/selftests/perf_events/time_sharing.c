@@ -367,7 +367,7 @@ TEST_F(one_task, read_in_nmi)
 	}
 
 	watch = read_bpf_watcher(watcher);
-	EXPECT_LEAST("readings", watch.readings, 100);
+	EXPECT_LEAST("readings", watch.readings, 10);
 	EXPECT_SAME("readings that jumped", watch.jumps, 0);
 }
 

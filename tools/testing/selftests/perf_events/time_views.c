@@ -274,10 +274,14 @@ TEST_F(views, beside_sampling_event)
 {
 	int fd = open_event(self->in[0].target, EVENT(INSTRUCTIONS, .sample_period = WORK / 10));
 	struct ring ring = map_ring(fd);
+	struct reading before;
 
 	settle(self);
+	before = read_event(fd);
 	expect_own_work(self);
-	EXPECT_RANGE("samples", count_records(&ring, PERF_RECORD_SAMPLE), 10, 11);
+	expect_gain("the sampling event's instructions", fd, before, WORK);
+	/* Overflows that come before the last one's interrupt make one sample. */
+	EXPECT_RANGE("samples", count_records(&ring, PERF_RECORD_SAMPLE), 1, 11);
 }
 
 /* The task's group takes every counter, and gets them at the switch: no cgroup needs one then. */
