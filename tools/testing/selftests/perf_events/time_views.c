@@ -16,6 +16,7 @@
 #define WORK		2000000
 #define PAGES		100
 #define NR_CGROUPS	2
+#define WATCHDOG	"/proc/sys/kernel/nmi_watchdog"
 #define MSR_WRITES	"/sys/kernel/tracing/events/msr/write_msr/id"
 /* Intel's event selects and global control, and AMD's two sets of event selects. */
 #define CONTROL_MSRS	"(msr >= 0x186 && msr <= 0x18d) || msr == 0x38f || "	\
@@ -241,6 +242,11 @@ TEST_F(views, nothing_for_rdpmc)
 
 	if (access(PMU_DEVICES "cpu/rdpmc", F_OK) || !snapshot_page(ring.page, true).has_rdpmc)
 		skip("needs x86's rdpmc");
+	/* Any CPU-wide event's register runs on, and the watchdog may have one of the two. */
+	if (!access(WATCHDOG, R_OK) && read_number(WATCHDOG)) {
+		need_consent("stops the NMI watchdog");
+		change_setting(WATCHDOG, 0);
+	}
 	open_event(self->in[0].target, EVENT(BRANCHES));
 
 	for (int i = 0; i < 4; i++) {
