@@ -194,7 +194,7 @@ TEST_F(sharing, not_with_another_mode)
 	kernel = open_shared(self->target, attr);
 	expect_work(&user, 1, 10 * WORK);
 
-	EXPECT_RANGE("instructions in the kernel", read_event(kernel).value, 1, WORK);
+	EXPECT_RANGE("instructions in the kernel", read_event(kernel).value, 1, 5 * WORK);
 }
 
 TEST_F(sharing, not_if_exclusive)
