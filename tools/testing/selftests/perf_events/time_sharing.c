@@ -6,6 +6,13 @@
 #include "lib/bpf.h"
 #include "lib/page.h"
 
+/* QEMU's arm64 PMU gives one interrupt for several overflows. */
+#ifdef __aarch64__
+#define FEWEST_READINGS	10
+#else
+#define FEWEST_READINGS	100
+#endif
+
 #define WORK		2000000
 #define SOME_AGENTS	3
 
@@ -367,7 +374,7 @@ TEST_F(one_task, read_in_nmi)
 	}
 
 	watch = read_bpf_watcher(watcher);
-	EXPECT_LEAST("readings", watch.readings, 10);
+	EXPECT_LEAST("readings", watch.readings, FEWEST_READINGS);
 	EXPECT_SAME("readings that jumped", watch.jumps, 0);
 }
 

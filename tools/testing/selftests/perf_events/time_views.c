@@ -13,6 +13,13 @@
 #include "lib/bpf.h"
 #include "lib/page.h"
 
+/* QEMU's arm64 PMU gives one interrupt for several overflows. */
+#ifdef __aarch64__
+#define FEWEST_SAMPLES	1
+#else
+#define FEWEST_SAMPLES	10
+#endif
+
 #define WORK		2000000
 #define PAGES		100
 #define NR_CGROUPS	2
@@ -286,8 +293,7 @@ TEST_F(views, beside_sampling_event)
 	before = read_event(fd);
 	expect_own_work(self);
 	expect_gain("the sampling event's instructions", fd, before, WORK);
-	/* Overflows that come before the last one's interrupt make one sample. */
-	EXPECT_RANGE("samples", count_records(&ring, PERF_RECORD_SAMPLE), 1, 11);
+	EXPECT_RANGE("samples", count_records(&ring, PERF_RECORD_SAMPLE), FEWEST_SAMPLES, 11);
 }
 
 /* The task's group takes every counter, and gets them at the switch: no cgroup needs one then. */
