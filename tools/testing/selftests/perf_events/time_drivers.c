@@ -339,6 +339,24 @@ static void count_trap(int signal)
 	__atomic_add_fetch(&traps, 1, __ATOMIC_RELAXED);
 }
 
+/* The instructions, the kernel's too, of a change to @fd's period and of a signal. */
+static __u64 cost_of_call_and_trap(int fd)
+{
+	struct perf_event_attr attr = EVENT(INSTRUCTIONS);
+	__u64 cost;
+	int meter;
+
+	attr.exclude_kernel = 0;
+	meter = open_event(THIS_TASK, attr);
+	set_period(fd, 100000000);
+	raise(SIGTRAP);
+	cost = read_event(meter).value;
+	close(meter);
+	traps = 0;
+
+	return cost;
+}
+
 /* A record must reach its interrupt, which sends the signal, also when another event stops. */
 TEST_F(pebs, late_interrupt_at_stop_of_another)
 {
@@ -352,6 +370,8 @@ TEST_F(pebs, late_interrupt_at_stop_of_another)
 	attr.remove_on_exec = 1;
 	change_setting(SAMPLE_RATE, 100000);
 	signal(SIGTRAP, count_trap);
+	/* Two samples within one system call send one signal, and a debug kernel's are long. */
+	attr.sample_period = MAX(attr.sample_period, cost_of_call_and_trap(other));
 	attr.disabled = 1;
 	fd = open_event(THIS_TASK, attr);
 	ring = map_ring(fd);
@@ -363,7 +383,6 @@ TEST_F(pebs, late_interrupt_at_stop_of_another)
 	}
 	disable(fd);
 
-	/* Two samples within one system call send one signal. */
 	EXPECT_LEAST("signals", traps, 1);
 	EXPECT_NEAR("signals", traps, count_records(&ring, PERF_RECORD_SAMPLE), 2);
 }
@@ -568,7 +587,7 @@ static void expect_estimate(const char *pmu, struct perf_event_attr attr, enum t
 
 	run_on(target.cpu);
 	quiet = read_event(alone);
-	doze(5 * tick_length());
+	usleep(5 * tick_length() / US);
 	quiet = read_since(alone, quiet);
 
 	throttled = open_throttled(target, attr);
@@ -592,7 +611,7 @@ static void expect_estimate(const char *pmu, struct perf_event_attr attr, enum t
 		EXPECT_RANGE("percentage of time running", 100 * part.running / part.enabled,
 			     1, 90);
 
-	/* Samples cut into a core's sleep only while the group runs; scaling magnifies that. */
+	/* Samples and ticks cut into a core's sleep while the group runs; scaling magnifies it. */
 	taken = MAX(1.0 * quiet.value * truth.enabled / quiet.enabled / truth.value - 1, 0);
 	taken *= 1.0 * (part.enabled - part.running) / MAX(part.running, 1);
 	EXPECT_RANGE("estimate, in thousandths of the truth", 1000 * scaled(part) / truth.value,
