@@ -31,6 +31,11 @@ static inline struct perf_cgroup_info *perf_cgroup_info(struct cgroup_subsys_sta
 	return this_cpu_ptr(container_of(css, struct perf_cgroup, css)->info);
 }
 
+static inline struct perf_cgroup_info *perf_event_cgroup_info(struct perf_event *event)
+{
+	return per_cpu_ptr(event->cgrp->info, event->cpu);
+}
+
 /**
  * perf_cgroup_set_current - change cpuctx->cgrp, starting and stopping the clocks
  * @cpuctx: this CPU's context, locked; the change is as of its last time update
@@ -86,7 +91,7 @@ perf_cgroup_set_current(struct perf_cpu_context *cpuctx, struct perf_cgroup *cgr
  */
 static inline u64 perf_cgroup_time(struct perf_event *event, u64 ctx_time)
 {
-	struct perf_cgroup_info *info = per_cpu_ptr(event->cgrp->info, event->cpu);
+	struct perf_cgroup_info *info = perf_event_cgroup_info(event);
 	struct perf_cgroup_clock *clock = event->skips_guest ? &info->host : &info->total;
 
 	if (!READ_ONCE(info->active))

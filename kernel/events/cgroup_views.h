@@ -62,11 +62,6 @@ static DEFINE_PER_CPU(struct perf_cpu_views, perf_cpu_views) = { .epoch = 1 };
 /* For views that have no counter, or no longer. Its value is always 0. */
 static struct perf_counter perf_no_counter;
 
-static inline struct perf_cgroup_info *perf_event_cgroup_info(struct perf_event *event)
-{
-	return per_cpu_ptr(event->cgrp->info, event->cpu);
-}
-
 /* For a new event. If there is no memory, its cgroup is scheduled as ever. */
 static void perf_event_init_views(struct perf_event *event)
 {
@@ -291,11 +286,6 @@ static inline void perf_views_offline(struct perf_cpu_context *cpuctx)
  * From ordinary groups to views
  */
 
-static inline bool is_clock_event(struct perf_event *event)
-{
-	return event->pmu->read == perf_swclock_read;
-}
-
 /* Equal software events each count for themselves, until they become views. */
 static void perf_swevent_follow(struct perf_event *event)
 {
@@ -354,12 +344,13 @@ static void perf_event_to_view(struct perf_event *event, struct perf_cgroup_view
 	int i;
 
 	if (is_clock_event(event)) {
+		u64 count;
+
 		/* The count may be behind the running time, and an NMI may catch it up. */
 		do {
-			event->share_offset = local64_read(&event->count);
-			event->view_offset = event->share_offset -
-					     local64_read(&event->hw.prev_count);
-		} while (event->share_offset != local64_read(&event->count));
+			count = local64_read(&event->count);
+			event->view_offset = count - local64_read(&event->hw.prev_count);
+		} while (count != local64_read(&event->count));
 
 		WRITE_ONCE(event->view, PERF_VIEW_OF_TIME);
 		barrier();

@@ -214,21 +214,29 @@ static __always_inline u64 perf_event_own_count(struct perf_event *event)
 	return local64_read(&counter->value) + READ_ONCE(event->share_offset);
 }
 
+static noinline u64 perf_shared_xchg_count(struct perf_event *event, u64 count)
+{
+	u64 old = perf_event_own_count(event);
+
+	WRITE_ONCE(event->share_offset, event->share_offset + count - old);
+	WRITE_ONCE(event->view_offset, event->view_offset + count - old);
+
+	return old;
+}
+
 /**
- * perf_event_set_count - change an event's count, and nobody else's
+ * perf_event_xchg_count - change an event's count, and nobody else's
  * @event: the event, with its context locked and its count up to date
  * @count: the new count
+ *
+ * Return: the old count.
  */
-static inline void perf_event_set_count(struct perf_event *event, u64 count)
+static __always_inline u64 perf_event_xchg_count(struct perf_event *event, u64 count)
 {
-	if (likely(!event->counter)) {
-		local64_set(&event->count, count);
-		return;
-	}
+	if (unlikely(event->counter))
+		return perf_shared_xchg_count(event, count);
 
-	count -= perf_event_own_count(event);
-	WRITE_ONCE(event->share_offset, event->share_offset + count);
-	WRITE_ONCE(event->view_offset, event->view_offset + count);
+	return local64_xchg(&event->count, count);
 }
 
 /*
@@ -450,6 +458,12 @@ static inline bool perf_group_can_follow(struct perf_event *leader)
 
 	return (is_software_event(leader) || perf_event_may_have_twin(leader)) &&
 	       __perf_group_can_follow(leader);
+}
+
+/* Is it worth trying a group behind one that did not fit? */
+static inline bool perf_group_may_need_no_counter(struct perf_event *leader)
+{
+	return (leader->group_needs & GROUP_SHARES) || (leader->group_caps & PERF_EV_CAP_SOFTWARE);
 }
 
 static inline u64 perf_event_key_bit(struct perf_event *event)

@@ -337,7 +337,7 @@ static void perf_event_update_sibling_time(struct perf_event *leader)
  * @event: the event, with its context locked and that clock up to date
  * @state: the new state
  */
-static void
+static __always_inline void
 perf_event_set_state(struct perf_event *event, enum perf_event_state state)
 {
 	if (event->state == state && !event->lost_counter)
