@@ -146,16 +146,18 @@ static void close_all(const int *fds, int n)
 /*
  * An event that has waited throughout is "not counted". If it got a counter while
  * the events before it were stopped, it would be scaled up from those system calls.
- * A rotation can have that effect too, but only in a few of the trials.
+ * A rotation can have that effect too, but only as often as one falls within them.
  */
 static void expect_no_last_turn(struct target target, enum switching how, bool closing)
 {
 	int n = free_counters(), fds[MAX_MEMBERS + 1], trials = 0, turns = 0;
+	__u64 start, in_calls = 0;
 
 	for (int tries = 0; trials < 12 && tries < 100; tries++) {
 		open_singles(target, fds, n + 1);
 		switch_events(fds, n + 1, how, true);
 		spin(100 * US);
+		start = wall_time();
 		if (read_event(fds[n]).running) {
 			close_all(fds, n + 1);
 			continue;
@@ -166,13 +168,15 @@ static void expect_no_last_turn(struct target target, enum switching how, bool c
 		else
 			switch_events(fds, 1, how, false);
 		switch_events(fds + n, 1, how, false);
+		in_calls += wall_time() - start;
 		trials++;
 		turns += !!read_event(fds[n]).running;
 		close_all(fds + closing, n + 1 - closing);
 	}
 
 	EXPECT_SAME("trials", trials, 12);
-	EXPECT_RANGE("trials in which the waiting event got a turn", turns, 0, 4);
+	EXPECT_RANGE("trials in which the waiting event got a turn", turns, 0,
+		     4 + in_calls / tick_length());
 }
 
 TEST_F(multiplex, no_turn_during_disable)

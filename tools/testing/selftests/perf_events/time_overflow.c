@@ -34,7 +34,7 @@ static void throttle_twins(struct target target, int fds[2], struct ring rings[2
 		rings[i] = map_ring(fds[i]);
 
 	enable(fds[0]);
-	spin(10 * tick_length());
+	run_instructions(10 * tick_length());
 	disable(fds[0]);
 }
 

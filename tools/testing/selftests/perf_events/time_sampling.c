@@ -132,9 +132,9 @@ TEST_F(counts_time, period_reaches_children)
 	live = child_start();
 	set_period(fd, MS);
 
-	child_do(&live, CHILD_SPIN, 20 * MS);
+	child_do(&live, CHILD_SPIN, 50 * MS);
 	EXPECT_LEAST("samples of a live child", count_records(&ring, PERF_RECORD_SAMPLE), 3);
-	run_child(CHILD_SPIN, 20 * MS);
+	run_child(CHILD_SPIN, 50 * MS);
 	EXPECT_LEAST("samples of a new child", count_records(&ring, PERF_RECORD_SAMPLE), 3);
 }
 
@@ -295,7 +295,7 @@ TEST_F(clock, new_frequency_reaches_children)
 {
 	int fd = open_event(FAMILY_ON(home_cpu), once_a_second(variant->kind));
 	struct ring ring = map_ring(fd);
-	struct child live;
+	struct child live, later;
 
 	forbid_swaps();
 	live = child_start();
@@ -303,7 +303,12 @@ TEST_F(clock, new_frequency_reaches_children)
 
 	child_do(&live, CHILD_SPIN, 21 * MS);
 	EXPECT_NEAR("samples of a live child", count_records(&ring, PERF_RECORD_SAMPLE), 10, 30);
-	run_child(CHILD_SPIN, 21 * MS);
+
+	/* The fork has samples too, and on a debug kernel many. */
+	later = child_start();
+	child_do(&later, CHILD_SPIN, 0);
+	count_records(&ring, PERF_RECORD_SAMPLE);
+	child_do(&later, CHILD_SPIN, 21 * MS);
 	EXPECT_NEAR("samples of a new child", count_records(&ring, PERF_RECORD_SAMPLE), 10, 30);
 }
 
