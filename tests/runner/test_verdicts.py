@@ -32,6 +32,28 @@ class Listings(unittest.TestCase):
         )
 
 
+class SeveralPrograms(unittest.TestCase):
+    def outcomes(self, *endings, trouble=""):
+        printed = "".join(
+            f"# selftests: perf_events: {name}\n# 1..1\n# ok 1 case\n{ending} 1 selftests: {name}\n"
+            for name, ending in zip("pq", endings, strict=False)
+        )
+        results = harness.split_kselftests(["p", "q"], printed, trouble)
+        return {result.name: result.outcome for result in results}
+
+    def test_each_has_its_own_plan(self):
+        self.assertEqual(self.outcomes("ok", "ok"), {"p.case": PASS, "q.case": PASS})
+
+    def test_a_program_that_never_started_fails(self):
+        self.assertEqual(self.outcomes("ok"), {"p.case": PASS, "q": FAIL})
+
+    def test_a_bad_exit_fails(self):
+        self.assertEqual(self.outcomes("not ok", "ok"), {"p.case": PASS, "p": FAIL, "q.case": PASS})
+
+    def test_a_kernel_report_fails(self):
+        self.assertEqual(self.outcomes("ok", "ok", trouble="WARNING")["guest"], FAIL)
+
+
 class Verdicts(unittest.TestCase):
     def test_each_case_counts(self):
         text = "1..2\nok 1 f.v.a\n#  RUN  f.v.b ...\n# why\nnot ok 2 f.v.b\n"

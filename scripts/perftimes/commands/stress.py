@@ -69,12 +69,13 @@ def kunit(counts: Path) -> Iterator[Run]:
 
 
 def kselftests(counts: Path) -> Iterator[Run]:
-    pairs = sorted(suites.kselftest_machines(), key=lambda pair: PMUS.index(pair[1].pmu))
-    for program, plain in pairs:
-        # The model has parts of its own.
-        for job in on_debug([] if program == "time_model" else [plain]):
-            run = partial(harness.run_kselftest, program)
-            yield guest_run(f"kselftest {program}", run, coverage.collecting(job, counts))
+    # The model has parts of its own.
+    pairs = [pair for pair in suites.kselftest_machines() if pair[0] != "time_model"]
+    machines = {plain.machine: plain for _, plain in pairs}
+    for job in on_debug(sorted(machines.values(), key=lambda plain: PMUS.index(plain.pmu))):
+        programs = [program for program, plain in pairs if plain.machine == job.machine]
+        run = partial(harness.run_kselftests, programs)
+        yield guest_run("kselftests", run, coverage.collecting(job, counts))
 
 
 def vm_options(job: Job) -> str:

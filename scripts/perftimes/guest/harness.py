@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run programs built on kselftest_harness.h, each in a fresh guest."""
+"""Run programs built on kselftest_harness.h in guests."""
 
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
@@ -68,6 +68,29 @@ def run_kselftest(program: str, job: machine.Job) -> list[Result]:
     expect = features.variable("TIME_MODEL_EXPECT", job)
     command = [*DISRUPTIVE, expect, "run_kselftest.sh", "--test", f"{COLLECTION}:{program}"]
     return run_program(program, replace(job, command=command), _nested_output)
+
+
+def split_kselftests(programs: Sequence[str], printed: str, trouble: str) -> list[Result]:
+    """Judge each program by its own part of the output of run_kselftest.sh."""
+    _, *parts = re.split(rf"(?m)^# selftests: {COLLECTION}: (\S+)\n", printed)
+    outputs = dict(zip(parts[::2], parts[1::2], strict=True))
+    results = [Result("guest", Outcome.FAIL, trouble)] if trouble else []
+    for program in programs:
+        own = parse_ktap(program, _nested_output(outputs.get(program, "")))
+        verdict = re.search(r"(?m)^not ok .*", outputs.get(program, ""))
+        if verdict and all(result.outcome != Outcome.FAIL for result in own):
+            own.append(Result(program, Outcome.FAIL, verdict[0]))
+        results += own
+    return results
+
+
+def run_kselftests(programs: Sequence[str], job: machine.Job) -> list[Result]:
+    """Run them all in one guest, for a kernel that is slow to boot."""
+    command = [*DISRUPTIVE, "run_kselftest.sh"]
+    for program in programs:
+        command += ["--test", f"{COLLECTION}:{program}"]
+    _, printed, trouble = capture(replace(job, command=command))
+    return split_kselftests(programs, printed, trouble)
 
 
 def kunit_cases(text: str) -> str:
