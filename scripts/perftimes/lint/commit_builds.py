@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Compile what one step of the kernel's series changes, and find the warnings that are new."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,13 +28,22 @@ def _without_places(report: str) -> dict[str, str]:
     return {re.sub(r":\d+", "", line): line for line in lines}
 
 
+def _reach(path: str) -> str:
+    """Return the start of the paths of the C files that a change to this file can break."""
+    if path.endswith(".c"):
+        return path
+    if "include/" in path or "Kconfig" in path:
+        return ""
+    return posixpath.dirname(path)
+
+
 def _kernel(parent: str, source: Source) -> Iterator[str]:
     changed = _changed(parent, source.head, artefacts.KERNEL_PATHS)
     if not changed:
         return
-    # A header or a Makefile counts as a change to every file that the series has touched so far.
-    if not all(path.endswith(".c") for path in changed):
-        changed = [kernel_lint.CORE, *kernel_lint.added_lines(source)]
+    reach = tuple(map(_reach, changed))
+    touched = [kernel_lint.CORE, *kernel_lint.added_lines(source)]
+    changed += [path for path in touched if path.startswith(reach)]
     report = kernel_lint.report(source, kernel_lint.objects(source, changed))
     yield from kernel_lint.on_lines(report, kernel_lint.added_lines(source))
 

@@ -8,10 +8,11 @@
 objects=build-lint
 configure_once "$1"
 shift
-kbuild prepare
+# With other flags than the objects, all that "prepare" makes would be made twice each time.
+flags=(W=1 KCFLAGS="-Wno-error -ftrack-macro-expansion=0")
+kbuild "${flags[@]}" prepare
 (cd "$objects" && rm -f "$@")
-kbuild W=1 C=1 CHECK="bash $IN/sparse" KCFLAGS="-Wno-error -ftrack-macro-expansion=0" \
-	--output-sync "$@" 2>&1 | tee "$OUT/report"
+kbuild "${flags[@]}" C=1 CHECK="bash $IN/sparse" --output-sync "$@" 2>&1 | tee "$OUT/report"
 test "${PIPESTATUS[0]}" = 0
 # kbuild only warns if it cannot use the checker.
 grep -q "CHECK .*${1%.o}.c" "$OUT/report"
