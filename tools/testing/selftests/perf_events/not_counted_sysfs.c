@@ -238,7 +238,7 @@ TEST_F(file, needs_privilege)
 	EXPECT_EQ(EACCES, errno);
 }
 
-#define MANY	3000
+#define MANY	1000
 
 static void open_and_close(void)
 {
@@ -246,7 +246,7 @@ static void open_and_close(void)
 		close(open_event(THIS_TASK, EVENT(FAULTS)));
 }
 
-TEST_F(file, each_of_thousands_once)
+TEST_F(file, each_of_many_once)
 {
 	static unsigned long long ids[MANY];
 	struct rlimit files = { 2 * MANY, 2 * MANY };

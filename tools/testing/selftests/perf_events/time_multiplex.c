@@ -285,7 +285,6 @@ TEST_F(one_task, periodic_task)
 	for (int i = 0; i < 2; i++)
 		fds[i] = take_counters(THIS_TASK, n, FLEXIBLE);
 
-	/* A group keeps its turn for up to four periods, so the shares even out slowly. */
 	for (int i = 0; i < 200; i++, wake += interval) {
 		struct timespec when = { wake / (1000 * MS), wake % (1000 * MS) };
 
@@ -293,8 +292,9 @@ TEST_F(one_task, periodic_task)
 		spin(interval / 2);
 	}
 
+	/* A turn lasts one to four periods, and for a long time one group can get the longer. */
 	for (int i = 0; i < 2; i++)
-		EXPECT_A_TURN(read_event(fds[i]));
+		EXPECT_RANGE("percentage of time running", share(read_event(fds[i])), 30, 70);
 }
 
 TEST_F(one_task, after_failed_fork)

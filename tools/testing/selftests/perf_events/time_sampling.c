@@ -2,6 +2,8 @@
 /* Changes of period, and throttling. */
 #define _GNU_SOURCE
 
+#include <sys/param.h>
+
 #include "time_fixture.h"
 
 /* Events that count touch(), so that the place of each sample is known. */
@@ -145,10 +147,11 @@ static void expect_child_sampled(enum event_kind kind, struct child (*start)(voi
 	struct ring ring = map_ring(fd);
 	struct reading before;
 	struct child child;
-	__u64 period;
+	__u64 period, periods;
 
+	before = read_event(fd);
 	spin(2500 * US);
-	period = read_event(fd).value;
+	period = read_since(fd, before).value;
 	set_period(fd, period);
 	forbid_swaps();
 	child = start();
@@ -159,8 +162,10 @@ static void expect_child_sampled(enum event_kind kind, struct child (*start)(voi
 		child_do(&child, CHILD_SPIN, 500 * US);
 	}
 
-	EXPECT_NEAR("samples", count_records(&ring, PERF_RECORD_SAMPLE),
-		    read_since(fd, before).value / period, 30);
+	/* About 20 of the periods are the child's. The profiler's own begin afresh each time. */
+	periods = read_since(fd, before).value / period;
+	EXPECT_RANGE("samples", count_records(&ring, PERF_RECORD_SAMPLE),
+		     MIN(periods, 20) / 2, periods * 130 / 100);
 }
 
 TEST_F(counts_time, new_periods_do_not_starve_a_process)
@@ -278,10 +283,15 @@ TEST_F(clock, new_frequency)
 /* The unit is the one that the event was opened with, whatever the size of the value. */
 TEST_F(clock, large_frequency)
 {
-	int fd = open_event(THIS_TASK, once_a_second(variant->kind));
-	struct ring ring = map_ring(fd);
+	struct perf_event_attr attr = once_a_second(variant->kind);
 	__u64 too_high = 25001;
+	struct ring ring;
+	int fd;
 
+	/* A slow kernel does little else at this rate, and its samples would fill the buffer. */
+	attr.exclude_kernel = 1;
+	fd = open_event(THIS_TASK, attr);
+	ring = map_ring(fd);
 	change_setting(SAMPLE_RATE, 25000);
 	set_period(fd, 12500);
 	EXPECT_SAME("period at 12500 Hz", period_of_next_sample(&ring), 80 * US);

@@ -53,16 +53,18 @@ static void expect_refill(void)
 	int n = free_counters(), fd = take_counters(ALL_ON(home_cpu), 1, FLEXIBLE);
 	struct child visitor = child_start();
 	int pinned = take_counters(OTHER_TASK(visitor.pid), n, PINNED);
-	struct reading gained = read_event(fd);
+	struct reading gained = read_event(fd), visits = read_event(pinned);
 
 	for (int i = 0; i < 40; i++) {
 		child_do(&visitor, CHILD_SPIN, 1);
 		spin(MS);
 	}
 	gained = read_since(fd, gained);
+	visits = read_since(pinned, visits);
 
-	EXPECT_LEAST("pinned group's time_running", read_event(pinned).running, 1);
-	EXPECT_RANGE("percentage of time running", 100 * gained.running / gained.enabled, 70, 100);
+	EXPECT_LEAST("pinned group's time_running", visits.running, 1);
+	EXPECT_LEAST("percentage of the remaining time running",
+		     100 * gained.running / (gained.enabled - visits.running), 70);
 }
 
 TEST_F(beside_cpu, counter_returns_after_pinned_task)
