@@ -352,6 +352,30 @@ TEST_F(clock, throttled_counter_stands_still)
 	expect_standstill(variant->kind, EVENT(INSTRUCTIONS));
 }
 
+/* A read leaves a throttled counter alone, so what it counts on only shows later. */
+TEST_F(clock, throttled_counter_gains_nothing_later)
+{
+	int leader = open_event(THIS_TASK, EVENT(variant->kind, .disabled = 1,
+						 .sample_period = 20000));
+	int counter = open_member(THIS_TASK, EVENT(INSTRUCTIONS), leader), counted = 0;
+	struct reading last = {};
+
+	change_setting(SAMPLE_RATE, 500);
+	enable(leader);
+	for (int i = 0; i < 200; i++) {
+		struct reading now;
+
+		run_instructions(100000);
+		now = read_event(counter);
+		counted += now.running != last.running;
+		last = now;
+	}
+
+	if (!throttles_members_apart())
+		EXPECT_RANGE("intervals with running time", counted, 1, 199);
+	EXPECT_RANGE("instructions", last.value, 0, counted * 101000);
+}
+
 /* The msr PMU has no interrupt, and cannot stop its register. */
 TEST_F(clock, throttled_tsc_stands_still)
 {

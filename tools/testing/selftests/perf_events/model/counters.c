@@ -153,8 +153,8 @@ enum truth gets_counters(const struct standing *s, int cpu, int who)
 	for (enum rank rank = 0; rank < s->best_rank; rank++) {
 		if (!all_fit(ranks, rank, cpu) || interval.start < contest.refill_by[cpu][rank])
 			break;
-		/* A group that takes no counter may have gone on while it was all software. */
-		if (ranks[rank].surely_exclusive &&
+		/* A group may have gone on before that, while it was pinned or all software. */
+		if (ranks[rank].surely_exclusive && !s->was_pinned &&
 		    s->takes[COUNTERS].min + s->takes[SLOTS_COUNTER].min)
 			return NO;
 		for (enum resource r = 0; r < NR_RESOURCES; r++)

@@ -59,6 +59,8 @@ static struct standing standing_of(const struct event *event, int task)
 	s.best_rank = (leader->op.flags & FLAG_PINNED ? CPU_PINNED : CPU_FLEXIBLE) +
 		      follows_task(&event->op);
 	s.worst_rank = s.best_rank;
+	s.was_pinned = event->op.leader && copy->leader != event->op.leader &&
+		       (model.events[event->op.leader].op.flags & FLAG_PINNED);
 	return s;
 }
 
@@ -74,6 +76,7 @@ static void widen(struct standing *sum, const struct standing *s)
 	if (s->on == NO)
 		return;
 	sum->evicted |= s->evicted;
+	sum->was_pinned |= s->was_pinned;
 	sum->needs_pmu |= s->needs_pmu;
 	sum->sure_cpus &= s->sure_cpus;
 	sum->possible_cpus |= s->possible_cpus;

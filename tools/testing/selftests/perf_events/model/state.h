@@ -36,6 +36,7 @@ struct standing {
 	enum truth needs_pmu;		/* its group has an event of the core's PMU */
 	int sure_cpus, possible_cpus;	/* where its group can run */
 	enum rank best_rank, worst_rank;
+	bool was_pinned;		/* by a leader that has gone */
 	struct range takes[NR_RESOURCES];	/* for its whole group */
 };
 
