@@ -176,7 +176,7 @@ static void expect_no_last_turn(struct target target, enum switching how, bool c
 
 	EXPECT_SAME("trials", trials, 12);
 	EXPECT_RANGE("trials in which the waiting event got a turn", turns, 0,
-		     4 + in_calls / tick_length());
+		     MIN(4 + in_calls / tick_length(), 11));
 }
 
 TEST_F(multiplex, no_turn_during_disable)

@@ -395,14 +395,13 @@ TEST_F(counter, page_after_new_period_ends_throttling)
 	int fd = open_event(THIS_TASK,
 			    with_user_access(EVENT(variant->kind, .sample_period = 1000 * MS)));
 	struct ring ring = map_ring(fd);
+	struct reading got, right;
 
 	if (!ring.page->cap_user_rdpmc)
 		skip("user space may not read the counters");
 
 	change_setting(SAMPLE_RATE, 1000);
 	for (int i = 0; i < 5; i++) {
-		struct reading got, right;
-
 		set_period(fd, 20000);
 		run_instructions(1000000);
 		set_period(fd, 1000 * MS);
@@ -411,6 +410,8 @@ TEST_F(counter, page_after_new_period_ends_throttling)
 
 		EXPECT_SAME("time lost", got.enabled - got.running, right.enabled - right.running);
 	}
+
+	EXPECT_LEAST("time lost in all", right.enabled - right.running, 1);
 }
 
 /* rdpmc reads the caller's CPU, so it must be on offer only where that has the event. */
