@@ -39,12 +39,13 @@ def _reach(path: str) -> str:
 
 def _kernel(parent: str, source: Source) -> Iterator[str]:
     changed = _changed(parent, source.head, artefacts.KERNEL_PATHS)
-    if not changed:
-        return
     reach = tuple(map(_reach, changed))
     touched = [kernel_lint.CORE, *kernel_lint.added_lines(source)]
     changed += [path for path in touched if path.startswith(reach)]
-    report = kernel_lint.report(source, kernel_lint.objects(source, changed))
+    # Given no target, make would build the whole kernel.
+    if not (targets := kernel_lint.objects(source, changed)):
+        return
+    report = kernel_lint.report(source, targets)
     yield from kernel_lint.on_lines(report, kernel_lint.added_lines(source))
 
     # A change can also bring a warning to upstream's lines, as by removing a function's last use.
