@@ -46,7 +46,7 @@ def objects(config: Config) -> list[str]:
     source = builder.patched(LINUX)
     paths = [path for path in kernel_lint.added_lines(source) if not path.endswith("_test.c")]
     if config.name == "no-perf-events":
-        needs_perf = "arch/|kernel/events/|drivers/perf/"
+        needs_perf = "arch/|kernel/events/|drivers/perf/|kernel/trace/"
         paths = [*CALLERS, *(one for one in paths if not re.match(needs_perf, one))]
     return kernel_lint.objects(source, set(paths) - {config.lacks}, config.arch)
 
