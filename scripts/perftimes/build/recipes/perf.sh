@@ -3,20 +3,11 @@
 # A static perf, and the tips that its reports end with.
 
 mkdir -p build-perf
-# libdw loads libdebuginfod wherever that is installed. It brings a second libc, which hands out
-# the same thread-specific keys as the static one, and so overwrites perf's data.
-gcc -xc -c -o build-perf/no-debuginfod.o - <<'END'
-#include <string.h>
-
-void *__real_dlopen(const char *file, int mode);
-
-void *__wrap_dlopen(const char *file, int mode)
-{
-	return file && strstr(file, "libdebuginfod.so") ? NULL : __real_dlopen(file, mode);
-}
-END
+gcc -c -o build-perf/static-elfutils.o "$RECIPES/static-elfutils.c"
+# Where elfutils has these functions, its own must not clash with them.
+objcopy --weaken build-perf/static-elfutils.o
 # make does not notice a change to these.
-linking="-static -Xlinker --wrap=dlopen $PWD/build-perf/no-debuginfod.o"
+linking="-static -Xlinker --wrap=dlopen $PWD/build-perf/static-elfutils.o"
 rm -f build-perf/perf
 
 # The vendors' events need Python, but not the python-config that the makefile insists on.
