@@ -21,8 +21,9 @@ static bool full_group_counts(void)
 	int nr = nr_gp_counters() + is_intel(), fd[nr];
 	uint64_t count;
 
-	for (int i = 0; i < nr; i++)
-		fd[i] = open_hw(PERF_COUNT_HW_CPU_CYCLES, USER, i ? fd[0] : -1);
+	fd[0] = open_hw(PERF_COUNT_HW_CPU_CYCLES, USER, -1);
+	for (int i = 1; i < nr; i++)
+		fd[i] = open_hw(PERF_COUNT_HW_CPU_CYCLES, USER, fd[0]);
 	measure(fd[0], spin, LOOPS, NULL);
 	count = read_count(fd[0]);
 	for (int i = nr - 1; i >= 0; i--)
