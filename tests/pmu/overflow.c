@@ -140,11 +140,15 @@ TEST(kernel_samples_are_in_the_kernel)
 		/* The last period may end while the event is being disabled. */
 		EXPECT_BETWEEN(total / PERIOD - 1, nr, total / PERIOD);
 		for (int i = 0; i < nr; i++) {
-			/* If SYSRET wraps the counter, the NMI comes after SYSCALL's 7 bytes. */
-			if ((int64_t)samples[i].ip >= 0) {
+			if ((int64_t)samples[i].ip < 0)
+				continue;
+			in_user++;
+			/*
+			 * If SYSRET wraps the counter, the NMI comes after SYSCALL's
+			 * 7 bytes. A skid takes it to any instruction from there on.
+			 */
+			if (!skid())
 				EXPECT_EQ((uintptr_t)syscalls + 7, samples[i].ip);
-				in_user++;
-			}
 		}
 		EXPECT_LT(in_user, nr);
 	}
