@@ -86,7 +86,8 @@ class Totals(OneBoot):
 
     @runs("stat -r 4 -e instructions:u job alternate /tmp/first")
     def test_repeated_runs_give_each_type_its_mean(self):
-        self.assert_counts("instructions", STINT / 2, STINT / 2)
+        # One type may get every start of the program, which gcc 14 makes 1% of a stint.
+        self.assert_counts("instructions", STINT / 2, STINT / 2, tolerance=CLOCK)
 
     @runs("stat -r 4 --hybrid-merge -e instructions:u job alternate /tmp/second")
     def test_repeated_runs_are_merged(self):
