@@ -61,6 +61,19 @@ class Adding(WithFiles):
         self.assertEqual((result.returncode, result.stderr), (0, b""))
         self.assertEqual(result.stdout, b"42\n42\nenv\nbash\ndata\ncopied\n640\n1777\nsub\n")
 
+    def test_a_file_at_the_limit_arrives_whole_and_leaves_room(self):
+        content = b"x" * (128 << 20)
+        (self.top / "large").write_bytes(content)
+        script = "md5sum </usr/local/bin/large && fallocate -l 250M /out/more"
+        result = vm("--add", self.top / "large", "--", "sh", "-c", script)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertEqual(result.stdout.decode(), f"{hashlib.md5(content).hexdigest()}  -\n")
+
+    def test_files_that_cannot_be_unpacked_are_refused(self):
+        (self.top / "large").write_bytes(bytes(47 << 20))
+        result = vm("--memory", "192", "--add", self.top / "large", "--", "true")
+        self.assertRegex(result.stderr.decode(), r"files take \d+ MiB; give --memory \d+ or more")
+
     def test_what_cannot_start_is_explained(self):
         library = self.compile("libgone.so", "void gone(void) {}", "-shared")
         source = "void gone(void); int main(void) { gone(); }"

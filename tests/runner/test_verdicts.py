@@ -106,6 +106,7 @@ class Verdicts(unittest.TestCase):
             ("Oops: general protection fault", True),
             ("watchdog: BUG: soft lockup - CPU#0 stuck", True),
             ("unchecked MSR access error: WRMSR to 0x38f", True),
+            ("Initramfs unpacking failed: write error", True),
             ("Spectre V2 : WARNING: Unprivileged eBPF is enabled", False),
             ("Kernel command line: panic=-1", False),
         ):

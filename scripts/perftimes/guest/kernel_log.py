@@ -14,7 +14,7 @@ EXCERPT_LINES = 30
 REPORT = re.compile(
     r"(\[[^]]*\] ?)*"
     r"(WARNING: |BUG: |kernel BUG at |Kernel panic|Oops|UBSAN: |watchdog: BUG|rcu: INFO: |"
-    r"INFO: task .* blocked|unchecked MSR access|Uhhuh\. NMI|init: |"
+    r"INFO: task .* blocked|unchecked MSR access|Uhhuh\. NMI|init: |Initramfs unpacking failed|"
     # KUnit's, and those of lockdep and DEBUG_LIST that come with no WARNING.
     r" *(not ok \d+ |# \S+ (EXPECTATION|ASSERTION) FAILED)|INFO: trying to register|list_\w+ corr)"
 )

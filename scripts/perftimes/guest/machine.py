@@ -24,6 +24,7 @@ MEMORY_MIB = 512
 DEBUG_MEMORY_MIB = 1024
 # Any less, and the kernel cannot unpack perf and the selftests.
 MIN_MEMORY_MIB = 192
+KERNEL_MIB = 48
 # The kernel would silently drop whatever goes past 2,047 bytes in all.
 MAX_APPEND_BYTES = 1800
 KERNEL_ARGUMENTS = "ignore_loglevel printk.devkmsg=on panic=-1 nmi_watchdog=0 nokaslr norandmaps"
@@ -199,6 +200,15 @@ def _initramfs(job: Job, given: Mapping[str, initramfs.Entry], archive: Path) ->
     return initramfs.pack(archive, files, job_files)
 
 
+def _room(job: Job, archive: Path) -> str:
+    """Size the root. By default it gets half of what the archive leaves, which may not hold it."""
+    files_mib = (archive.stat().st_size >> 20) + 1
+    # The archive is freed only once it is unpacked.
+    if (needed := 2 * files_mib + KERNEL_MIB) > job.memory_mib:
+        raise Failure(f"the guest's files take {files_mib} MiB; give --memory {needed} or more")
+    return f"initramfs_options=size={files_mib + job.memory_mib // 2}M"
+
+
 def qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
     """Build what is missing, and leave the guest's files in work."""
     users_files = added.entries(job.add, job.memory_mib // 4, job.arch == "x86-64")
@@ -212,7 +222,8 @@ def qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
     }
     # An idle guest skips ahead to its next timer, unless a person is typing.
     icount = "-icount", f"shift=0,sleep={'off' if job.command else 'on'}"
-    arguments = [board.kernel_arguments, KERNEL_ARGUMENTS, *job.append]
+    archive = _initramfs(job, files, work / "initramfs")
+    arguments = [board.kernel_arguments, KERNEL_ARGUMENTS, _room(job, archive), *job.append]
     return [
         # Whatever kills us must not leave a guest running.
         *("setpriv", "--pdeathsig", "TERM", board.emulator),
@@ -224,7 +235,7 @@ def qemu_command(job: Job, work: Path, log: Path) -> list[str | Path]:
         *(icount if job.icount and job.accel == "tcg" else ()),
         *("-seed", "1", "-rtc", "base=2026-01-01,clock=vm"),
         *("-kernel", kernel, "-append", " ".join(arguments)),
-        *("-initrd", _initramfs(job, files, work / "initramfs")),
+        *("-initrd", archive),
         *(root.qemu_options(job.root) if job.root else ()),
         *(_debugger_options(kernel, work) if job.gdb else ()),
     ]
