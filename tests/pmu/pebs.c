@@ -43,11 +43,14 @@ struct recording {
 static struct recording record(struct perf_event_attr attr, workload_t *work, long n)
 {
 	int fd = open_attr(attr, -1), cpu = sched_getcpu();
+	struct sched_param realtime = { .sched_priority = 1 };
 	struct perf_event_mmap_page *page;
 	long nmis = nmis_on(cpu);
 
 	/* Draining a large buffer is a long NMI, for which Linux would lower the sample rate. */
 	write_number("/proc/sys/kernel/perf_cpu_time_max_percent", 0);
+	/* A task switch drains the buffer early, and drops the sample of an armed counter. */
+	must(!sched_setscheduler(0, SCHED_FIFO, &realtime), "sched_setscheduler");
 	page = mmap(NULL, (1 + DATA_PAGES) * getpagesize(), PROT_READ | PROT_WRITE,
 		    MAP_SHARED, fd, 0);
 	must(page != MAP_FAILED, "mmap");
