@@ -355,6 +355,8 @@ TEST_F(remote_clocks, remote_read_is_one_moment)
 	child_do(&child, CHILD_RUN_ON, away_cpu());
 	enable(leader);
 	child_post(&child, CHILD_SPIN, 1000 * MS);
+	while (!read_group(leader).values[1])
+		usleep(100);
 
 	for (int i = 0; i < 200; i++) {
 		struct group_reading reading = read_group(leader);
@@ -383,6 +385,8 @@ TEST_F(remote_counters, remote_read_is_one_moment)
 	child_do(&child, CHILD_RUN_ON, away_cpu());
 	enable(leader);
 	child_post(&child, CHILD_SPIN, 1000 * MS);
+	while (!read_group(leader).values[1])
+		usleep(100);
 
 	for (int i = 0; i < 200; i++) {
 		spin(50 * US);
@@ -390,7 +394,6 @@ TEST_F(remote_counters, remote_read_is_one_moment)
 		torn += reading.values[0] != reading.values[1];
 	}
 
-	EXPECT_LEAST("value", reading.values[1], 1);
 	EXPECT_SAME("torn reads out of 200", torn, 0);
 }
 
