@@ -394,6 +394,7 @@ TEST_F(remote_counters, remote_read_is_one_moment)
 		torn += reading.values[0] != reading.values[1];
 	}
 
+	EXPECT_LEAST("value", reading.values[1], 1);
 	EXPECT_SAME("torn reads out of 200", torn, 0);
 }
 
